@@ -1,0 +1,128 @@
+# Copying from any layout into plain rows. The contraction packs its operands this way.
+
+cdef inline index consecutive(const index* table, index count) noexcept nogil:
+    """How many offsets, from the first on, are neighbours in memory."""
+    cdef index i = 1
+    while i < count and table[i] == table[0] + i:
+        i += 1
+    return i
+
+
+cdef inline void transpose(
+    const real* source, const index* column, index rows, index columns, real* target, index stride
+) noexcept nogil:
+    """target[i, j] = source[column[j] + i], for at most LANES rows and columns, in registers."""
+    cdef vec[LANES] lines, mixed
+    cdef int i, _round
+    for i in range(LANES):
+        lines[i] = load(source + column[i], rows) if i < columns else splat(0)
+    for _round in range(LOG_LANES):
+        for i in range(LANES // 2):  # log2(LANES) perfect shuffles make a transposition
+            mixed[2 * i] = interleave(lines[i], lines[i + LANES // 2], 0)
+            mixed[2 * i + 1] = interleave(lines[i], lines[i + LANES // 2], LANES // 2)
+        for i in range(LANES):
+            lines[i] = mixed[i]
+    for i in range(LANES):
+        if i < rows:
+            store(target + i * stride, lines[i], LANES if stride % LANES == 0 else columns)
+
+
+cdef void gather(
+    const real* source, const index* row, index rows, const index* column, index columns,
+    real* target, index stride,
+) noexcept nogil:
+    """target[i * stride + j] = source[row[i] + column[j]].
+
+    If `stride` is whole vectors, the last vector of each row is filled up with zeros.
+    """
+    cdef index i = 0, j = 0, k, run, count
+    cdef index width = whole_vectors(columns) if stride % LANES == 0 else columns
+    cdef const real* start
+    if consecutive(column, columns) == columns:
+        for i in range(rows):
+            start, j = source + row[i] + column[0], 0
+            while j < columns:
+                store(target + i * stride + j, load(start + j, columns - j), width - j)
+                j += LANES
+        return
+    while j < columns:
+        i, count = 0, min(<index>LANES, columns - j)
+        while i < rows:
+            run = consecutive(row + i, min(<index>LANES, rows - i))
+            start = source + row[i]
+            if run == LANES and count == LANES:  # the same call, without its edge tests
+                transpose(start, column + j, LANES, LANES, target + i * stride + j, stride)
+            elif run > 2:
+                transpose(start, column + j, run, count, target + i * stride + j, stride)
+            else:
+                for k in range(j, min(j + LANES, width)):
+                    target[i * stride + k] = start[column[k]] if k < columns else 0
+                run = 1
+            i += run
+        j += LANES
+
+
+cdef enum:
+    PATCH = 256  # rows and columns copied together
+
+cdef struct Copy:
+    const real* source
+    real* target
+    Axes rows, columns
+
+
+cdef void copy_patches(void* job, index start, index stop, char* _scratch) noexcept nogil:
+    cdef Copy* copy = <Copy*>job
+    cdef index[PATCH] row, column
+    cdef index patch, i, j, rows, columns, width = copy.columns.size
+    for patch in range(start, stop):
+        i, j = patch // ceil_div(width, PATCH) * PATCH, patch % ceil_div(width, PATCH) * PATCH
+        rows, columns = min(<index>PATCH, copy.rows.size - i), min(<index>PATCH, width - j)
+        list_offsets(&copy.rows, i, rows, row)
+        list_offsets(&copy.columns, j, columns, column)
+        gather(copy.source, row, rows, column, columns, copy.target + i * width + j, width)
+
+
+cpdef contiguous(x):
+    """x if it is C-contiguous (or None), else a copy that is."""
+    if x is None:
+        return x
+    cdef Strided source = strided(x)
+    if PyBuffer_IsContiguous(&source.view, b"C"):
+        return x
+    cdef Copy copy
+    cdef int split = source.view.ndim - 1
+    while split > 1 and (
+        source.view.strides[split - 1] == source.view.shape[split] * source.view.strides[split]
+    ):
+        split -= 1  # as many trailing axes as one stride walks
+    source.axes(&copy.rows, 0, split)
+    source.axes(&copy.columns, split, source.view.ndim)
+    result = new(x.shape)
+    cdef index size = copy.rows.size * copy.columns.size
+    copy.source, copy.target = <real*>source.view.buf, writable(result, size)
+    cdef index patches = ceil_div(copy.rows.size, PATCH) * ceil_div(copy.columns.size, PATCH)
+    parallel(copy_patches, &copy, patches, size, 0)
+    return result
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(8)
+cdef class Updated:
+    """An array that a kernel changes in place: through a copy, if it is not contiguous."""
+
+    cdef object array, plain
+    cdef real* data
+
+    cdef int finish(self) except -1:
+        if self.plain is not self.array:
+            self.array[...] = self.plain
+        return 0
+
+
+cdef Updated updated(array, index count):
+    cdef Updated result = Updated.__new__(Updated)
+    result.array, result.plain = array, contiguous(array)
+    result.data = writable(result.plain, count)
+    return result

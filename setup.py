@@ -1,0 +1,71 @@
+"""Compile the kernels: one Cython source, once for each instruction set and dtype.
+
+MINIGRAD_PORTABLE=1 builds with one lane and one thread, as MSVC does.
+"""
+
+import os
+import sysconfig
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+KERNELS = Path("minigrad/_kernels")
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": False,
+    "wraparound": False,
+    "cdivision": True,
+    "auto_pickle": False,
+}
+PLATFORM = sysconfig.get_platform()
+PORTABLE = PLATFORM.startswith("win") or os.environ.get("MINIGRAD_PORTABLE") == "1"
+
+# name: (bytes in a vector, compiler flags)
+BUILDS = {"baseline": (0 if PORTABLE else 16, [])}
+if PLATFORM.endswith("x86_64") and not PORTABLE:
+    BUILDS["avx2"] = (32, ["-mavx2", "-mfma"])
+    BUILDS["avx512"] = (64, ["-mavx512f", "-mavx512dq", "-mfma", "-mprefer-vector-width=512"])
+
+# Nothing here reorders arithmetic: the flags only let loops with sqrt or a branch vectorise.
+GNU_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math"]
+GNU_FLAGS += ["-fno-wrapv", "-ffp-contract=fast"]
+GNU_FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]  # tiles need inlining
+
+
+def extension(name: str, source: Path, flags: list[str], **macros: object) -> Extension:
+    return Extension(
+        f"minigrad._kernels.{name}",
+        [source.as_posix()],
+        include_dirs=[KERNELS.as_posix()],
+        depends=[path.as_posix() for path in KERNELS.glob("*.[ch]")],
+        define_macros=[(key, str(value)) for key, value in macros.items()],
+        extra_compile_args=[] if PLATFORM.startswith("win") else GNU_FLAGS + flags,
+    )
+
+
+def loops(build: str, bits: int) -> Extension:
+    name = f"{build}_float{bits}"
+    # Each build includes the same C from a file of its own, to get its own object file.
+    source = KERNELS / f"{name}.c"
+    if not source.exists():
+        source.write_text(f'#define PyInit_loops PyInit_{name}\n#include "loops.c"\n')
+    vector_bytes, flags = BUILDS[build]
+    return extension(name, source, flags, REAL_BITS=bits, VECTOR_BYTES=vector_bytes)
+
+
+class ParallelBuild(build_ext):
+    def finalize_options(self) -> None:
+        super().finalize_options()
+        self.parallel = self.parallel or os.cpu_count()
+
+
+cythonize([(KERNELS / "*.pyx").as_posix()], compiler_directives=DIRECTIVES)
+runtime = extension(
+    "runtime", KERNELS / "runtime.c", [], THREADS=int(not PORTABLE), BUILDS=len(BUILDS)
+)
+setup(
+    ext_modules=[loops(build, bits) for build in BUILDS for bits in (32, 64)] + [runtime],
+    cmdclass={"build_ext": ParallelBuild},
+)
