@@ -1,0 +1,70 @@
+"""There is one device, the CPU. These are the answers that scripts ask for."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from minigrad.engine import DType, Value
+from minigrad.ops.operands import check_dtype
+
+
+class device:
+    """A device's name. Any can be named, but only "cpu" can hold tensors."""
+
+    def __init__(self, type: "str | int | device", index: int | None = None) -> None:
+        self.type, _, number = str(f"cuda:{type}" if isinstance(type, int) else type).partition(":")
+        self.index = int(number) if number else index
+
+    def __str__(self) -> str:
+        return self.type if self.index is None else f"{self.type}:{self.index}"
+
+    def __repr__(self) -> str:
+        return f"device(type={self.type!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, device) and str(self) == str(other)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+
+CPU = device("cpu")
+
+
+def conversion(
+    *args: Any,
+    dtype: Any = None,
+    device: Any = None,
+    non_blocking: bool = False,
+    pin_memory: bool = False,
+) -> DType | None:
+    """The dtype that arguments such as those of `.to()` ask for, if any."""
+    for arg in args:
+        if isinstance(arg, Value):
+            dtype = arg.array.dtype
+        elif isinstance(arg, np.dtype | type):
+            dtype = arg
+        elif not isinstance(arg, bool):
+            device = arg
+    if device is not None and str(device).partition(":")[0] != "cpu":
+        raise RuntimeError(f"minigrad runs on the CPU only, so it has no device {str(device)!r}")
+    return None if dtype is None else check_dtype(dtype)
+
+
+def _no() -> bool:
+    return False
+
+
+def _ignore_seed(seed: int) -> None:
+    """There is no GPU generator to seed."""
+
+
+cuda = SimpleNamespace(
+    is_available=_no, device_count=lambda: 0, manual_seed=_ignore_seed, manual_seed_all=_ignore_seed
+)
+accelerator = SimpleNamespace(is_available=_no, current_accelerator=lambda **_: None)
+backends = SimpleNamespace(
+    mps=SimpleNamespace(is_available=_no),
+    cudnn=SimpleNamespace(deterministic=False, benchmark=False),
+)

@@ -1,0 +1,474 @@
+"""`Tensor`, the public face of a value: a line a method, each pointing at its op."""
+
+from __future__ import annotations
+
+import math
+import operator
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from minigrad import _printing
+from minigrad._device import CPU, conversion
+from minigrad._generator import Generator, draw_normal, draw_uniform
+from minigrad.engine import Array, DType, Memory, Value, backward, mode
+from minigrad.engine.hooks import Handle
+from minigrad.ops import activations, arithmetic, compare, index, inplace, maths, order, reduce
+from minigrad.ops import matmul as products
+from minigrad.ops import shape as shapes
+from minigrad.ops.operands import BOOL, FLOAT32, FLOAT64, INT64, axis_of, sizes_of
+from minigrad.ops.sources import array_of, filled
+
+_blank = object.__new__
+_Float = float  # methods of these three names hide the types inside the class
+_Int = int
+_Bool = bool
+
+
+class Size(tuple[int, ...]):
+    """A tensor's shape."""
+
+    def numel(self) -> int:
+        return math.prod(self)
+
+    def __getitem__(self, key: Any) -> Any:
+        item = tuple.__getitem__(self, key)
+        return Size(item) if type(item) is tuple else item
+
+    def __repr__(self) -> str:
+        return f"Size({list(self)})"
+
+
+class Tensor(Value):
+    """An n-dimensional array that records how it was computed.
+
+    `Tensor(data)` is float32, and `Tensor(2, 3)` has that shape; prefer `minigrad.tensor(data)`.
+    """
+
+    def __init__(self, *args: Any, dtype: DType = FLOAT32) -> None:
+        self.memory = Memory()
+        if args and isinstance(args[0], Size) or all(isinstance(n, int | np.integer) for n in args):
+            self.array = filled(sizes_of(args or [0]), 0, dtype)
+        elif len(args) == 1:
+            self.array = array_of(args[0], dtype)
+        else:
+            raise TypeError("Tensor() takes sizes, or one sequence or array of data")
+
+    def wrap(self, array: Array, memory: Memory | None = None) -> Tensor:
+        tensor = _blank(Tensor)
+        tensor.array = array
+        tensor.memory = memory or Memory()
+        return tensor
+
+    # What it is
+
+    device, is_cuda = CPU, False
+
+    @property
+    def shape(self) -> Size:
+        return Size(self.array.shape)
+
+    @property
+    def ndim(self) -> _Int:
+        return self.array.ndim
+
+    @property
+    def dtype(self) -> DType:
+        return self.array.dtype
+
+    def size(self, dim: _Int | None = None) -> Any:
+        if dim is not None and not self.array.ndim:
+            raise IndexError(f"dimension {dim} was asked for, but the tensor has no dimensions")
+        return self.shape if dim is None else self.array.shape[axis_of(dim, self.array.ndim)]
+
+    def dim(self) -> _Int:
+        return self.array.ndim
+
+    def numel(self) -> _Int:
+        return self.array.size
+
+    nelement = numel
+
+    def is_floating_point(self) -> _Bool:
+        return self.array.dtype.kind == "f"
+
+    def is_contiguous(self) -> _Bool:
+        self.settle()
+        return self.array.flags.c_contiguous
+
+    # Its place in the graph
+
+    @property
+    def requires_grad(self) -> _Bool:
+        return self.tracked
+
+    @requires_grad.setter
+    def requires_grad(self, value: _Bool) -> None:
+        if self.grad_fn is not None and not value:
+            raise RuntimeError("you can only change requires_grad of leaves: use .detach()")
+        if value and not self.is_floating_point():
+            raise RuntimeError(f"only float tensors can require gradients, not {self.dtype}")
+        self.tracked = _Bool(value)
+
+    def requires_grad_(self, requires_grad: _Bool = True) -> Self:
+        self.requires_grad = requires_grad
+        return self
+
+    @property
+    def is_leaf(self) -> _Bool:
+        return self.grad_fn is None
+
+    @property
+    def grad(self) -> Tensor | None:
+        return self.gradient
+
+    @grad.setter
+    def grad(self, grad: Tensor | None) -> None:
+        if grad is not None:
+            if not isinstance(grad, Tensor):
+                raise TypeError(f".grad must be a Tensor or None, got {type(grad).__name__}")
+            if (grad.shape, grad.dtype) != (self.shape, self.dtype):
+                raise RuntimeError(
+                    f"cannot assign a {grad.dtype} gradient of shape {grad.array.shape} "
+                    f"to a {self.dtype} tensor of shape {self.array.shape}"
+                )
+            grad.share()
+        self.gradient = grad
+
+    def detach(self) -> Tensor:
+        """The same memory, outside the graph."""
+        return self.wrap(self.share(), self.memory)
+
+    @property
+    def data(self) -> Tensor:
+        return self.detach()
+
+    @data.setter
+    def data(self, data: Tensor) -> None:
+        if not isinstance(data, Tensor):
+            raise TypeError(f".data must be a Tensor, got {type(data).__name__}")
+        if self.tracked and not data.is_floating_point():
+            raise RuntimeError(f"a tensor that requires grad cannot hold {data.dtype} data")
+        if data.array is not self.array:
+            self.mark_written()
+        self.array, self.memory, self.family = data.share(), data.memory, None
+
+    def retain_grad(self) -> None:
+        """Keep `.grad` although this is no leaf."""
+        self._must_require_grad("retain its gradient")
+        if self.grad_fn is not None:
+            self.grad_fn.retained = weakref.ref(self)
+
+    def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> Handle:
+        """Call `hook(grad)` during backward. If it returns a tensor, that replaces `grad`."""
+        self._must_require_grad("have a hook")
+        node = self.grad_fn or self
+        node.hooks = node.hooks or {}
+        return Handle(node.hooks, hook)
+
+    def _must_require_grad(self, purpose: str) -> None:
+        self.check_history()
+        if not self.tracked:
+            raise RuntimeError(f"a tensor that does not require grad cannot {purpose}")
+
+    def backward(
+        self,
+        gradient: Tensor | None = None,
+        retain_graph: _Bool | None = None,
+        create_graph: _Bool = False,
+        inputs: Any = None,
+    ) -> None:
+        """Add this tensor's gradient with respect to each leaf to that leaf's `.grad`."""
+        if inputs is not None:
+            inputs = [inputs] if isinstance(inputs, Tensor) else list(inputs)
+        backward([self], [gradient], inputs, retain_graph, create_graph)
+
+    # Conversions
+
+    def item(self) -> Any:
+        if self.array.size != 1:
+            raise RuntimeError(f"a tensor of shape {self.array.shape} is not a single number")
+        return self.array.item()
+
+    def tolist(self) -> Any:
+        return self.array.tolist()
+
+    def numpy(self, *, force: _Bool = False) -> Array:
+        """The same memory, as a NumPy array."""
+        if self.tracked and mode.grad and not force:
+            raise RuntimeError(
+                "Can't call numpy() on a tensor that requires grad. Use tensor.detach().numpy()"
+            )
+        return self.share().view()
+
+    def to(self, *args: Any, copy: _Bool = False, **kwargs: Any) -> Tensor:
+        """Convert to a dtype, or to another tensor's. The only device is the CPU."""
+        dtype = conversion(*args, **kwargs) or self.array.dtype
+        return maths.cast(self, dtype) if copy or dtype != self.array.dtype else self
+
+    def type(self, dtype: Any = None, non_blocking: _Bool = False) -> Any:
+        return _printing.type_name(self.dtype) if dtype is None else self.to(_printing.named(dtype))
+
+    def type_as(self, other: Tensor) -> Tensor:
+        return self.to(other)
+
+    def cpu(self) -> Tensor:
+        return self
+
+    def cuda(self, *args: Any, **kwargs: Any) -> Tensor:
+        return self.to("cuda")
+
+    def float(self) -> Tensor:
+        return self.to(FLOAT32)
+
+    def double(self) -> Tensor:
+        return self.to(FLOAT64)
+
+    def long(self) -> Tensor:
+        return self.to(INT64)
+
+    def int(self) -> Tensor:
+        return self.to(np.dtype("int32"))
+
+    def bool(self) -> Tensor:
+        return self.to(BOOL)
+
+    # New tensors of the same dtype
+
+    def _new(
+        self, make: Callable[[DType], Array], requires_grad: _Bool = False, **to: Any
+    ) -> Tensor:
+        return self.wrap(make(conversion(**to) or self.dtype)).requires_grad_(requires_grad)
+
+    def new_tensor(self, data: Any, **options: Any) -> Tensor:
+        return self._new(lambda dtype: array_of(data, dtype), **options)
+
+    def new_full(self, size: Any, fill_value: _Float, **options: Any) -> Tensor:
+        return self._new(lambda dtype: filled(sizes_of([size]), fill_value, dtype), **options)
+
+    def new_zeros(self, *sizes: Any, size: Any = None, **options: Any) -> Tensor:
+        return self.new_full(sizes_of(sizes or [size]), 0, **options)
+
+    def new_ones(self, *sizes: Any, size: Any = None, **options: Any) -> Tensor:
+        return self.new_full(sizes_of(sizes or [size]), 1, **options)
+
+    new_empty = new_zeros
+
+    # Ops
+
+    clone = maths.clone
+    add = __add__ = __radd__ = arithmetic.add
+    sub = __sub__ = arithmetic.sub
+    mul = __mul__ = __rmul__ = arithmetic.mul
+    div = __truediv__ = arithmetic.div
+    pow = __pow__ = arithmetic.pow
+    neg = __neg__ = arithmetic.neg
+    __floordiv__ = arithmetic.floor_divide
+    __mod__ = arithmetic.remainder
+    matmul = __matmul__ = products.matmul
+    mm = products.mm
+    abs = __abs__ = maths.abs
+    exp = maths.exp
+    log = maths.log
+    log10 = maths.log10
+    sqrt = maths.sqrt
+    rsqrt = maths.rsqrt
+    sin = maths.sin
+    cos = maths.cos
+    clamp = maths.clamp
+    maximum = maths.maximum
+    minimum = maths.minimum
+    sigmoid = activations.sigmoid
+    tanh = activations.tanh
+    relu = activations.relu
+    softmax = activations.softmax
+    log_softmax = activations.log_softmax
+
+    def where(self, condition: Tensor, other: Tensor | _Float) -> Any:
+        return maths.where(condition, self, other)
+
+    def __rsub__(self, other: _Float) -> Tensor:
+        return arithmetic.sub(other, self)
+
+    def __rtruediv__(self, other: _Float) -> Tensor:
+        return arithmetic.div(other, self)
+
+    def __rfloordiv__(self, other: _Float) -> Tensor:
+        return arithmetic.floor_divide(other, self)
+
+    def __rmod__(self, other: _Float) -> Tensor:
+        return arithmetic.remainder(other, self)
+
+    def __rpow__(self, other: _Float) -> Tensor:
+        return arithmetic.pow(other, self)
+
+    def __pos__(self) -> Tensor:
+        return self
+
+    eq = compare.eq
+    ne = compare.ne
+    lt = __lt__ = compare.lt
+    le = __le__ = compare.le
+    gt = __gt__ = compare.gt
+    ge = __ge__ = compare.ge
+    __and__ = __rand__ = compare.bitwise_and
+    __or__ = __ror__ = compare.bitwise_or
+    __xor__ = __rxor__ = compare.bitwise_xor
+    __invert__ = compare.bitwise_not
+    isnan = compare.isnan
+    isfinite = compare.isfinite
+    equal = compare.equal
+    allclose = compare.allclose
+
+    def __eq__(self, other: Any) -> Any:
+        return compare.eq(self, other) if isinstance(other, _COMPARABLE) else NotImplemented
+
+    def __ne__(self, other: Any) -> Any:
+        return compare.ne(self, other) if isinstance(other, _COMPARABLE) else NotImplemented
+
+    __hash__ = object.__hash__
+
+    sum = reduce.sum
+    sum_to_size = reduce.sum_to_size
+    mean = reduce.mean
+    var = reduce.var
+    std = reduce.std
+    norm = reduce.norm
+    all = reduce.all
+    any = reduce.any
+    max = order.max
+    min = order.min
+    amax = order.amax
+    amin = order.amin
+    argmax = order.argmax
+    argmin = order.argmin
+    topk = order.topk
+    quantile = order.quantile
+    histogram = order.histogram
+
+    view = shapes.view
+    view_as = shapes.view_as
+    reshape = shapes.reshape
+    flatten = shapes.flatten
+    squeeze = shapes.squeeze
+    unsqueeze = shapes.unsqueeze
+    permute = shapes.permute
+    transpose = shapes.transpose
+    t = shapes.t
+    expand = shapes.expand
+    repeat = shapes.repeat
+    contiguous = shapes.contiguous
+    chunk = shapes.chunk
+    split = shapes.split
+    gather = index.gather
+    __getitem__ = index.getitem
+
+    @property
+    def T(self) -> Tensor:
+        return shapes.Permute(tuple(range(self.array.ndim))[::-1]).apply(self)
+
+    def expand_as(self, other: Tensor) -> Tensor:
+        return self.expand(other.shape)
+
+    # In place
+
+    __setitem__ = inplace.setitem
+    add_ = __iadd__ = inplace.add_
+    sub_ = __isub__ = inplace.sub_
+    mul_ = __imul__ = inplace.mul_
+    div_ = __itruediv__ = inplace.div_
+    __ipow__ = inplace.augmented(arithmetic.pow)
+    __ifloordiv__ = inplace.augmented(arithmetic.floor_divide)
+    __imod__ = inplace.augmented(arithmetic.remainder)
+    __iand__ = inplace.augmented(compare.bitwise_and)
+    __ior__ = inplace.augmented(compare.bitwise_or)
+    __ixor__ = inplace.augmented(compare.bitwise_xor)
+    clamp_ = inplace.clamp_
+    copy_ = inplace.copy_
+    fill_ = inplace.fill_
+    zero_ = inplace.zero_
+    scatter_ = inplace.scatter_
+
+    def normal_(
+        self, mean: _Float = 0, std: _Float = 1, *, generator: Generator | None = None
+    ) -> Tensor:
+        return self.copy_(self.wrap(draw_normal(self.shape, self.dtype, generator, mean, std)))
+
+    def uniform_(
+        self, a: _Float = 0, b: _Float = 1, *, generator: Generator | None = None
+    ) -> Tensor:
+        return self.copy_(self.wrap(draw_uniform(self.shape, self.dtype, generator, a, b)))
+
+    # Python's and NumPy's protocols
+
+    __array_priority__ = 1000  # array * tensor is a tensor
+
+    def __array__(self, dtype: Any = None, copy: _Bool | None = None) -> Array:
+        return np.array(self.numpy(), dtype, copy=copy)
+
+    def __array_wrap__(self, array: Array, context: Any = None, scalar: _Bool = False) -> Tensor:
+        return self.wrap(array_of(array))
+
+    def __len__(self) -> _Int:
+        if not self.array.ndim:
+            raise TypeError("a 0-d tensor has no len() and cannot be iterated: use .item()")
+        return len(self.array)
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, element: Any) -> _Bool:
+        return _Bool(compare.eq(self, element).any())
+
+    def __bool__(self) -> _Bool:
+        if self.array.size != 1:
+            raise RuntimeError(
+                f"the truth of shape {self.array.shape} is ambiguous: use .any() or .all()"
+            )
+        return _Bool(self.array.item())
+
+    def __float__(self) -> _Float:
+        return float(self._number())
+
+    def __int__(self) -> _Int:
+        return int(self._number())
+
+    def _number(self) -> Any:
+        if self.array.size != 1:
+            raise ValueError(f"a tensor of shape {self.array.shape} is not a single number")
+        return self.array.item()
+
+    def __index__(self) -> _Int:
+        if self.array.size != 1 or self.is_floating_point():
+            raise TypeError("only integer tensors of a single element can be used as an index")
+        return operator.index(self.array.item())
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if not self.array.ndim else format(repr(self), spec)
+
+    def __repr__(self) -> str:
+        return _printing.describe(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.grad_fn is not None:
+            raise RuntimeError("only leaves can be deep-copied or pickled: use .detach().clone()")
+        return _rebuild, (type(self), self.array, self.tracked), {"gradient": self.gradient}
+
+    def __copy__(self) -> Tensor:
+        return self.detach().requires_grad_(self.tracked)
+
+
+_COMPARABLE: Any = (Tensor, int, float, np.ndarray, np.generic)
+
+
+def _rebuild(cls: type[Tensor], array: Array, tracked: bool) -> Tensor:
+    tensor = _blank(cls)
+    tensor.array, tensor.memory, tensor.tracked = array, Memory(), tracked
+    return tensor
+
+
+def from_array(array: Array, requires_grad: bool = False) -> Tensor:
+    """A tensor that owns `array`."""
+    return _rebuild(Tensor, array, False).requires_grad_(requires_grad)

@@ -1,0 +1,1 @@
+"""Every op, forward beside backward, with the function that checks its arguments."""

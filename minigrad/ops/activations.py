@@ -1,0 +1,112 @@
+"""Activation functions."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from minigrad._kernels import kernels
+from minigrad.engine import Array, DType, Fused
+from minigrad.ops.inplace import update
+from minigrad.ops.layout import keeping_layout
+from minigrad.ops.maths import where
+from minigrad.ops.operands import as_float, check_floats, check_tensors
+from minigrad.ops.reduce import numpy_names
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+class Activation(Fused):
+    """The gradients of most activations are cheapest from their output."""
+
+    kernel: str
+    slope = 0.0
+    keeps_output = True
+
+    def forward(self, x: Array) -> Array:
+        return keeping_layout(kernels[x.dtype].activation, x, None, self.kernel, self.slope)
+
+    def gradients(self, grad: Array) -> tuple[Array]:
+        y = self.saved(-1)  # the input, if that is all the op keeps
+        return (keeping_layout(kernels[y.dtype].activation, y, grad, self.kernel, self.slope),)
+
+
+class Sigmoid(Activation):
+    kernel = "sigmoid"
+
+    def twin(self, x: Tensor) -> Any:
+        e = where(x < 0, x, -x).exp()  # never overflows
+        return where(x < 0, e, 1) / (1 + e)
+
+
+class Tanh(Activation):
+    kernel = "tanh"
+
+    def twin(self, x: Tensor) -> Any:
+        return (2 * Sigmoid().twin(2 * x.double()) - 1).to(x.dtype)
+
+
+class ReLU(Activation):
+    kernel = "relu"
+
+    def twin(self, x: Tensor) -> Any:
+        return where(x <= 0, 0, x)
+
+
+class LeakyReLU(Activation):
+    kernel, keeps_output = "leaky_relu", False
+
+    def __init__(self, slope: float) -> None:
+        self.slope = float(slope)
+
+    def twin(self, x: Tensor) -> Any:
+        return where(x > 0, x, x * self.slope)
+
+
+def sigmoid(input: Tensor) -> Tensor:
+    """1 / (1 + exp(-input))"""
+    return Sigmoid().apply(as_float(input))
+
+
+def tanh(input: Tensor) -> Tensor:
+    """The hyperbolic tangent."""
+    return Tanh().apply(as_float(input))
+
+
+def relu(input: Tensor, inplace: bool = False) -> Tensor:
+    """max(input, 0)"""
+    check_tensors("relu", input)
+    if inplace:
+        return update(input, relu)
+    return ReLU().apply(input) if input.array.dtype.kind == "f" else input.clamp(min=0)
+
+
+def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
+    """input where it is positive, else negative_slope * input"""
+    check_floats("leaky_relu", input)
+    op = LeakyReLU(negative_slope)
+    return update(input, op.apply) if inplace else op.apply(input)
+
+
+def _shifted(name: str, x: Tensor, dim: int | None, dtype: DType | None) -> tuple[Tensor, int]:
+    """x minus its maximum, so that exp cannot overflow. No derivative of softmax sees a shift."""
+    x = x if dtype is None else x.to(dtype)
+    check_floats(name, x)
+    if dim is None:  # PyTorch's old default, which lessons still rely on
+        dim = 0 if x.ndim in (0, 1, 3) else 1
+    return x - x.wrap(x.array).amax(dim, True) if x.numel() else x, dim
+
+
+@numpy_names
+def softmax(input: Tensor, dim: int | None = None, dtype: DType | None = None) -> Tensor:
+    """exp(input), scaled to sum to 1 along a dimension."""
+    x, dim = _shifted("softmax", input, dim, dtype)
+    e = x.exp()
+    return e / e.sum(dim, True)
+
+
+@numpy_names
+def log_softmax(input: Tensor, dim: int | None = None, dtype: DType | None = None) -> Tensor:
+    """log(softmax(input)), computed safely."""
+    x, dim = _shifted("log_softmax", input, dim, dtype)
+    return x - x.exp().sum(dim, True).log()

@@ -1,0 +1,169 @@
+"""Arithmetic, with broadcasting."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad._kernels import kernels
+from minigrad.engine import Array, Op, Value, mode
+from minigrad.ops.compare import elementwise
+from minigrad.ops.layout import LARGE, is_channels_last, keeping_layout
+from minigrad.ops.maths import where
+from minigrad.ops.operands import BOOL, Operand, broadcast_error, promote
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+class Binary(Op):
+    """Either operand may be a Python number."""
+
+    ufunc: np.ufunc
+    symbol = ""  # the name of its kernel, if it has one
+
+    def forward(self, a: Any, b: Any) -> Any:
+        try:
+            x = b if type(a) is not np.ndarray else a
+            if x.size >= LARGE and self.symbol and x.dtype.kind == "f" and not mode.naive:
+                return self.in_kernel(np.asarray(a, x.dtype), np.asarray(b, x.dtype), x)
+            return self.ufunc(a, b)
+        except ValueError:
+            raise broadcast_error(a, b) from None
+
+    def in_kernel(self, a: Array, b: Array, x: Array) -> Any:
+        if x.flags.c_contiguous:
+            return kernels[x.dtype].arithmetic(a, b, self.symbol)
+        if is_channels_last(a) and b.ndim <= a.ndim:
+            return keeping_layout(kernels[x.dtype].arithmetic, a, b, self.symbol)
+        return self.ufunc(a, b)  # which keeps any layout, as PyTorch does
+
+
+class Add(Binary):
+    ufunc, symbol = np.add, "+"
+
+    def backward(self, grad: Tensor) -> tuple[Tensor, Tensor]:
+        return grad, grad
+
+
+class Sub(Binary):
+    ufunc, symbol = np.subtract, "-"
+
+    def backward(self, grad: Tensor) -> tuple[Tensor, Tensor | None]:
+        return grad, -grad if self.needs[1] else None
+
+
+class Mul(Binary):
+    ufunc, symbol, keeps_inputs = np.multiply, "*", True
+
+    def backward(self, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        return (
+            grad * self.input(1, grad) if self.needs[0] else None,
+            grad * self.input(0, grad) if self.needs[1] else None,
+        )
+
+
+class Div(Binary):
+    ufunc, symbol, keeps_inputs = np.divide, "/", True
+
+    def backward(self, grad: Tensor) -> tuple[Tensor, Tensor | None]:
+        b = self.input(1, grad)
+        share = grad / b
+        return share, -share * (self.input(0, grad) / b) if self.needs[1] else None
+
+
+class Pow(Binary):
+    ufunc, keeps_inputs = np.power, True
+
+    def forward(self, a: Any, b: Any) -> Any:
+        return a**b if type(b) in (int, float) else super().forward(a, b)  # ** has fast paths
+
+    def backward(self, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        a, b = self.input(0, grad), self.input(1, grad)
+        if not isinstance(b, Value):
+            slope = 0 if b == 0 else b * (a if b == 2 else a ** (b - 1))
+            return grad * slope, None
+        a = a if isinstance(a, Value) else grad.new_tensor(a)
+        # The general formulas give NaN at a = 0, where these derivatives are 0.
+        da = grad * b * where((a == 0) & (b == 0), 1, a) ** (b - 1) if self.needs[0] else None
+        db = grad * a**b * where((a == 0) & (b >= 0), 1, a).log() if self.needs[1] else None
+        return da, db
+
+
+class Neg(Op):
+    def forward(self, x: Array) -> Array:
+        return -x
+
+    def backward(self, grad: Tensor) -> tuple[Tensor]:
+        return (-grad,)
+
+
+def add(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
+    """input + alpha * other"""
+    return Add().run(promote(input, other if alpha == 1 else other * alpha))
+
+
+def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
+    """input - alpha * other"""
+    if getattr(input, "dtype", None) is BOOL or getattr(other, "dtype", None) is BOOL:
+        raise RuntimeError("cannot subtract with a bool tensor: use ~mask, or mask.float()")
+    return Sub().run(promote(input, other if alpha == 1 else other * alpha))
+
+
+def mul(input: Operand, other: Operand) -> Tensor:
+    """input * other"""
+    return Mul().run(promote(input, other))
+
+
+def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
+    """input / other, as floats; or rounded, by "floor" or "trunc"."""
+    if rounding_mode is None:
+        return Div().run(promote(input, other, to_float=True))
+    if rounding_mode not in ("floor", "trunc"):
+        raise RuntimeError(f"rounding_mode is None, 'floor' or 'trunc', got {rounding_mode!r}")
+    a, b = promote(input, other)
+    if isinstance(b, Value) and b.array.dtype.kind != "f" and not b.array.all():
+        raise RuntimeError("ZeroDivisionError: integer division by zero")
+    return RoundedDiv(rounding_mode).apply(a, b)
+
+
+class RoundedDiv(Binary):
+    ufunc = np.floor_divide
+
+    def __init__(self, rounding_mode: str) -> None:
+        self.to_zero = rounding_mode == "trunc"
+
+    def forward(self, a: Any, b: Any) -> Any:
+        floor = super().forward(a, b)
+        if self.to_zero and floor.dtype.kind == "f":
+            return np.trunc(a / b)
+        return floor + ((floor < 0) & (floor * b != a)) if self.to_zero else floor
+
+    def backward(self, grad: Tensor) -> tuple[Tensor, Tensor]:
+        return grad * 0, grad * 0
+
+
+def floor_divide(input: Operand, other: Operand) -> Tensor:
+    """input // other"""
+    return div(input, other, rounding_mode="floor")
+
+
+def remainder(input: Operand, other: Operand) -> Tensor:
+    """input % other"""
+    return sub(input, floor_divide(input, other) * other)
+
+
+def pow(input: Operand, exponent: Operand) -> Tensor:
+    """input ** exponent"""
+    a, b = promote(input, exponent)
+    if isinstance(b, Value) and b.array.dtype.kind == "i" and elementwise(np.less, b, 0).any():
+        raise RuntimeError("integers to negative integer powers are not allowed: use .float()")
+    return Pow().apply(a, b)
+
+
+def neg(input: Tensor) -> Tensor:
+    """-input"""
+    if input.array.dtype == BOOL:
+        raise RuntimeError("cannot negate a bool tensor: use ~mask")
+    return Neg().apply(input)

@@ -1,0 +1,114 @@
+"""Normalising within each example: layer norm, group norm and local response norm."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad._kernels import kernels
+from minigrad.engine import Array, Fused, Shape
+from minigrad.ops.index import pad
+from minigrad.ops.layout import contiguous
+from minigrad.ops.operands import check_floats, sizes_of
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+class GroupNorm(Fused):
+    """See x as `blocks` = [examples, groups, channels in a group, positions], and normalise each
+    group of each example. Weight and bias have a value for each channel."""
+
+    def __init__(self, blocks: Shape, eps: float) -> None:
+        self.blocks, self.eps = blocks, eps
+
+    def twin(self, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+        groups, per_channel = x.double().reshape(self.blocks), (*self.blocks[1:3], 1)
+        centred = groups - groups.mean((2, 3), keepdim=True)
+        y = centred / ((centred**2).mean((2, 3), keepdim=True) + self.eps).sqrt()
+        y = y if weight is None else y * weight.reshape(per_channel)
+        y = y if bias is None else y + bias.reshape(per_channel)
+        return y.reshape(x.shape).to(x.dtype)
+
+    def rows(self, x: Array) -> Array:
+        return contiguous(x).reshape(*self.blocks[:2], -1)
+
+    def per_element(self, per_channel: Array | None, default: float, x: Array) -> Array:
+        if per_channel is None:
+            return np.full(math.prod(self.blocks[1:]), default, x.dtype)
+        return (
+            contiguous(per_channel) if self.blocks[3] == 1 else per_channel.repeat(self.blocks[3])
+        )
+
+    def forward(self, x: Array, weight: Array | None, bias: Array | None) -> Any:
+        self.parameter_shape = next((p.shape for p in (weight, bias) if p is not None), (-1,))
+        weights, biases = self.per_element(weight, 1, x), self.per_element(bias, 0, x)
+        y, self.kept = kernels[x.dtype].group_norm(self.rows(x), weights, biases, self.eps)
+        return y.reshape(x.shape)
+
+    def gradients(self, grad: Array) -> tuple[Array, ...]:
+        kernel, x = kernels[grad.dtype], self.saved(0)
+        weights = self.per_element(self.saved(1), 1, x)
+        dx, sums = kernel.group_norm_backward(self.rows(grad), self.rows(x), weights, self.kept)
+        both = kernel.channel_sums(sums, 2 * self.blocks[1] * self.blocks[2], self.blocks[3])
+        dweight, dbias = (half.copy() for half in both.reshape(2, *self.parameter_shape))
+        return dx.reshape(x.shape), dweight, dbias
+
+
+def _normalize(op: GroupNorm, x: Tensor, expected: Shape, *parameters: Tensor | None) -> Tensor:
+    for parameter in parameters:
+        if parameter is not None and parameter.array.shape != expected:
+            raise RuntimeError(
+                f"for input of shape {x.array.shape}, expected weight and bias of shape "
+                f"{expected}, got {parameter.array.shape}"
+            )
+    return op.apply(x, *parameters) if x.array.size else op.twin(x, *parameters)
+
+
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each group of channels, in each example of (N, C, ...)."""
+    check_floats("group_norm", input, weight, bias)
+    shape = input.array.shape
+    if len(shape) < 2 or num_groups < 1 or shape[1] % num_groups:
+        raise RuntimeError(f"expected (N, C, ...) with C divisible by {num_groups}, got {shape}")
+    blocks = shape[0], num_groups, shape[1] // num_groups, math.prod(shape[2:])
+    return _normalize(GroupNorm(blocks, eps), input, shape[1:2], weight, bias)
+
+
+def layer_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise over the last dimensions, whose sizes are `normalized_shape`."""
+    check_floats("layer_norm", input, weight, bias)
+    shape, last = input.array.shape, sizes_of([normalized_shape])
+    if not last or shape[-len(last) :] != last:
+        raise RuntimeError(f"expected input whose shape ends in {last}, got {shape}")
+    blocks = math.prod(shape[: -len(last)]), 1, math.prod(last), 1
+    return _normalize(GroupNorm(blocks, eps), input, last, weight, bias)
+
+
+def local_response_norm(
+    input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
+) -> Tensor:
+    """input / (k + alpha * the mean square of `size` neighbouring channels) ** beta"""
+    check_floats("local_response_norm", input)
+    if input.ndim < 3 or size < 1:
+        raise ValueError(f"expected (N, C, ...) and size >= 1, got {input.array.shape} and {size}")
+    squares = pad(input * input, [0, 0] * (input.ndim - 2) + [size // 2, (size - 1) // 2])
+    total = squares[:, : input.shape[1]]
+    for shift in range(1, size):
+        total = total + squares[:, shift : shift + input.shape[1]]
+    return input * (total * (alpha / size) + k) ** -beta

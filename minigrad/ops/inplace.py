@@ -1,0 +1,189 @@
+"""Writing in place: PyTorch's result or a clear error, never a different number.
+
+Outside the graph a write just changes the array. Inside it, the result is computed out of place
+and the tensor is rebound to it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad.engine import Array, Value, mode, quietly
+from minigrad.ops import arithmetic, maths
+from minigrad.ops.index import Places, Put, along, assign
+from minigrad.ops.operands import Operand, common_dtype
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+def _is_recorded(x: Tensor, *others: Any) -> bool:
+    """Does this write belong in the graph? Raises if it is not allowed at all."""
+    if not x.array.flags.writeable:
+        raise RuntimeError(
+            "this tensor is read-only (it is expanded, or made from a read-only array): "
+            "write to a .clone()"
+        )
+    if not mode.grad:
+        return False
+    if x.tracked and (x.grad_fn is None or (x.family is not None and x.family.of_leaf)):
+        raise RuntimeError(
+            "a leaf Variable that requires grad, or a view of one, is being used in an in-place "
+            "operation. To update a parameter, do it inside `with minigrad.no_grad():`"
+        )
+    tensors = [value for value in (x, *others) if isinstance(value, Value)]
+    for tensor in tensors:
+        tensor.check_history()
+    return x.array.dtype.kind == "f" and any(tensor.tracked for tensor in tensors)
+
+
+def update(x: Tensor, function: Callable[..., Tensor], *others: Any, **options: Any) -> Tensor:
+    """x becomes function(x, *others)."""
+    if not _is_recorded(x, *others):
+        np.copyto(x.array, _fitted(function(x, *others, **options), x).array)
+        x.mark_written()
+        return x
+
+    def before_the_write(value: Any) -> Any:
+        """The op may save this for backward, so it must not be what we overwrite."""
+        if not isinstance(value, Value) or value.memory is not x.memory or not x.memory.shared:
+            return value
+        copy = x.wrap(value.array.copy(order="K"))
+        copy.tracked, copy.grad_fn = value.tracked, value.grad_fn
+        return copy if value.grad_fn or not value.tracked else maths.clone(value)  # type: ignore
+
+    result = _fitted(function(*map(before_the_write, (x, *others)), **options), x)
+    if x.memory.shared or (x.array.ndim < 4 and x.array.strides != result.array.strides):
+        np.copyto(x.array, result.array)  # aliases see the new values
+        x.mark_written()
+        if x.family is not None:
+            x.rewrites_seen = x.family.rewrites = x.family.rewrites + 1
+            x.family.last_rewritten = _location(x.array)
+    else:
+        x.array, x.memory = result.array, result.memory
+    if x.grad_fn is not None and result.grad_fn is not None:
+        result.grad_fn.retained, x.grad_fn.retained = x.grad_fn.retained, None
+    x.tracked, x.grad_fn = result.tracked, result.grad_fn
+    return x
+
+
+def _location(array: Array) -> tuple[Any, ...]:
+    return array.__array_interface__["data"], array.shape, array.strides
+
+
+def _fitted(result: Tensor, x: Tensor) -> Tensor:
+    if result.array.shape != x.array.shape:
+        raise RuntimeError(
+            f"a result of shape {result.array.shape} cannot be written in place to shape "
+            f"{x.array.shape}"
+        )
+    if x.dtype.kind != "f" and (result.dtype.kind == "f" or x.dtype.kind == "b"):
+        if common_dtype(result.dtype, x.dtype) != x.dtype:
+            raise RuntimeError(
+                f"a {result.dtype} result cannot be written in place to a {x.dtype} tensor: "
+                "assign it instead, as in x = x / 2"
+            )
+    return result.to(x.dtype)
+
+
+def _arithmetic(ufunc: np.ufunc, function: Callable[..., Tensor], x: Tensor, other: Any) -> Tensor:
+    """`update`, without a temporary result in the commonest case: a step on a parameter."""
+    array, operand = x.array, other.array if isinstance(other, Value) else other
+    alike = type(operand) in (int, float) or (
+        type(operand) is np.ndarray and (operand.shape, operand.dtype) == (array.shape, array.dtype)
+    )
+    if not alike or array.dtype.kind != "f" or _is_recorded(x, other):
+        return update(x, function, other)
+    quietly(ufunc, array, operand, array)
+    x.mark_written()
+    return x
+
+
+def add_(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
+    """input += alpha * other"""
+    return _arithmetic(np.add, arithmetic.add, input, other if alpha == 1 else other * alpha)
+
+
+def sub_(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
+    """input -= alpha * other"""
+    return _arithmetic(np.subtract, arithmetic.sub, input, other if alpha == 1 else other * alpha)
+
+
+def mul_(input: Tensor, other: Operand) -> Tensor:
+    """input *= other"""
+    return _arithmetic(np.multiply, arithmetic.mul, input, other)
+
+
+def div_(input: Tensor, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
+    """input /= other"""
+    if rounding_mode is not None:
+        return update(input, arithmetic.div, other, rounding_mode=rounding_mode)
+    return _arithmetic(np.divide, arithmetic.div, input, other)
+
+
+def augmented(function: Callable[..., Tensor]) -> Callable[[Tensor, Operand], Tensor]:
+    """The in-place operator, such as **=, for a function."""
+    return lambda input, other: update(input, function, other)
+
+
+def clamp_(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
+    """`clamp`, in place."""
+    return update(input, maths.clamp, min, max)
+
+
+def setitem(input: Tensor, index: Any, value: Any) -> None:
+    places, family = Places(index), input.family
+    if isinstance(value, np.ndarray | np.generic):
+        value = input.new_tensor(value)
+    if not isinstance(value, Value | int | float):
+        raise TypeError(f"can't assign a {type(value).__name__} to a tensor: use minigrad.tensor()")
+    # x[i] += y has written through the view x[i], which left x stale, and now assigns that very
+    # view. That makes x's history whole again.
+    if family is not None and family.rewrites == input.rewrites_seen + 1 and mode.grad:
+        if not places.arrays and family.last_rewritten == _location(input.array[places.basic]):
+            input.rewrites_seen += 1
+    if _is_recorded(input, value):
+        update(input, Put(places).apply, value)
+    else:
+        quietly(assign, input.array, places, value.array if isinstance(value, Value) else value)
+        input.mark_written()
+
+
+def copy_(input: Tensor, src: Tensor, non_blocking: bool = False) -> Tensor:
+    """Overwrite the elements with those of `src`, broadcast and converted."""
+    if isinstance(src, Value) and src.ndim > input.ndim:
+        raise RuntimeError(f"cannot copy shape {src.array.shape} into shape {input.array.shape}")
+    setitem(input, ..., src)
+    return input
+
+
+def fill_(input: Tensor, value: Operand) -> Tensor:
+    """Set every element to one value."""
+    if isinstance(value, Value) and value.ndim:
+        raise RuntimeError(f"fill_() expects a number, got shape {value.array.shape}: use copy_()")
+    return copy_(input, value)  # type: ignore[arg-type]
+
+
+def zero_(input: Tensor) -> Tensor:
+    """Set every element to 0."""
+    return fill_(input, 0)
+
+
+def scatter_(
+    input: Tensor, dim: int, index: Tensor, src: Operand | None = None, *, value: Any = None
+) -> Tensor:
+    """For dim=1: input[i, index[i, j]] = src[i, j], or one value."""
+    places = along(input, dim, index)
+    if isinstance(src, Value):
+        covers = src.ndim == index.ndim and all(n >= m for n, m in zip(src.shape, index.shape))
+        if not covers or src.dtype != input.dtype:
+            raise RuntimeError(
+                f"scatter_() expects a {input.dtype} source that covers the index's shape "
+                f"{index.array.shape}, got {src.dtype} of shape {src.array.shape}"
+            )
+        src = src[tuple(map(slice, index.shape))]
+    setitem(input, places, value if src is None else src)
+    return input

@@ -1,0 +1,152 @@
+"""Making arguments ready for an op: dtypes, dimensions and sizes, by PyTorch's rules."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from minigrad.engine import DType, Shape, Value
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+Operand: TypeAlias = "Tensor | float"
+Dims = int | Sequence[int] | None
+Pair = int | Sequence[int]
+
+FLOAT32, FLOAT64, INT64, BOOL = map(np.dtype, ("float32", "float64", "int64", "bool"))
+DTYPES = frozenset([FLOAT32, FLOAT64, INT64, BOOL, *map(np.dtype, ("i4", "i2", "i1", "u1"))])
+_KIND_RANK = {"b": 0, "u": 1, "i": 1, "f": 2}
+_SCALAR_DTYPES: dict[type, DType] = {bool: BOOL, int: INT64, float: FLOAT32}
+
+
+def check_dtype(dtype: Any) -> DType:
+    result: DType = np.dtype(dtype)
+    if result not in DTYPES:
+        names = ", ".join(sorted(map(str, DTYPES)))
+        raise TypeError(f"minigrad has no tensors of dtype {result}; it has {names}")
+    return result
+
+
+def check_tensors(name: str, *values: Any) -> None:
+    for value in values:
+        if not isinstance(value, Value):
+            hint = ": use minigrad.tensor(...)" if isinstance(value, np.ndarray | list) else ""
+            raise TypeError(f"{name}() expects a Tensor, got {type(value).__name__}{hint}")
+
+
+def check_floats(name: str, x: Tensor, *others: Tensor | None) -> None:
+    """Kernels take tensors of one floating dtype."""
+    if not isinstance(x, Value):
+        check_tensors(name, x)
+    dtype = x.array.dtype
+    if dtype.kind != "f":
+        raise RuntimeError(
+            f"{name}() expects a float32 or float64 input, got {dtype}: use .float()"
+        )
+    for other in others:
+        if other is not None and not (isinstance(other, Value) and other.array.dtype == dtype):
+            check_tensors(name, other)
+            raise RuntimeError(
+                f"{name}() expects one dtype, got {dtype} and {other.dtype}: "
+                "convert with .float() or .double()"
+            )
+
+
+def as_float(x: Tensor) -> Tensor:
+    """Functions such as exp take integers as float32."""
+    check_tensors("this function", x)
+    return x if x.array.dtype.kind == "f" else x.to(FLOAT32)
+
+
+def common_dtype(a: DType, b: DType) -> DType:
+    if _KIND_RANK[a.kind] != _KIND_RANK[b.kind]:
+        return a if _KIND_RANK[a.kind] > _KIND_RANK[b.kind] else b
+    return np.promote_types(a, b)
+
+
+def promote(a: Any, b: Any, to_float: bool = False) -> tuple[Any, Any]:
+    """Two operands in their result's dtype. A Python number beside floats stays a number."""
+    if isinstance(a, Value) and a.array.dtype.kind == "f":
+        if type(b) in _SCALAR_DTYPES or (isinstance(b, Value) and b.array.dtype == a.array.dtype):
+            return a, b
+    like = a if isinstance(a, Value) else b
+    check_tensors("this function", like)
+    a, b = _operand(a, like), _operand(b, like)
+
+    # A 0-d tensor or a number widens a tensor with dimensions only by being of a higher kind.
+    (rank_a, dtype_a), (rank_b, dtype_b) = _standing(a), _standing(b)
+    dtype = common_dtype(dtype_a, dtype_b)
+    if rank_a != rank_b and _KIND_RANK[dtype_a.kind] == _KIND_RANK[dtype_b.kind]:
+        dtype = dtype_a if rank_a > rank_b else dtype_b
+    if to_float and dtype.kind != "f":
+        dtype = FLOAT32
+
+    def convert(x: Any) -> Any:
+        if isinstance(x, Value):
+            return x.to(dtype)  # type: ignore[attr-defined]
+        return x if dtype.kind == "f" else like.wrap(np.array(x).astype(dtype))
+
+    return convert(a), convert(b)
+
+
+def _operand(x: Any, like: Tensor) -> Any:
+    if isinstance(x, Value) or type(x) in _SCALAR_DTYPES:
+        return x
+    if isinstance(x, np.generic):
+        return x.item()
+    if isinstance(x, np.ndarray):
+        return like.wrap(np.array(x, check_dtype(x.dtype)))
+    raise TypeError(f"expected a Tensor or a number, got {type(x).__name__}")
+
+
+def _standing(x: Any) -> tuple[int, DType]:
+    if isinstance(x, Value):
+        return 2 if x.array.ndim else 1, x.array.dtype
+    return 0, _SCALAR_DTYPES[type(x)]
+
+
+def broadcast_error(*arrays: Any) -> RuntimeError:
+    shapes = " and ".join(str(np.shape(array)) for array in arrays)
+    return RuntimeError(
+        f"shapes {shapes} do not broadcast: counted from the right, sizes must match or be 1"
+    )
+
+
+def axis_of(dim: int, ndim: int) -> int:
+    """A dimension as a number from 0. A 0-d tensor answers to 0 and -1."""
+    dim, ndim = operator.index(dim), max(ndim, 1)
+    if not -ndim <= dim < ndim:
+        raise IndexError(
+            f"Dimension out of range (expected to be in range of [{-ndim}, {ndim - 1}], "
+            f"but got {dim})"
+        )
+    return dim % ndim
+
+
+def axes_of(dims: Dims, ndim: int) -> Shape:
+    """Sorted dimensions; all of them for None."""
+    if dims is None or (isinstance(dims, Sequence) and len(dims) == 0):
+        return tuple(range(ndim))
+    axes = sorted(axis_of(dim, ndim) for dim in (dims if isinstance(dims, Sequence) else [dims]))
+    if len(set(axes)) != len(axes):
+        raise RuntimeError(f"a dimension appears more than once in {dims}")
+    return tuple(axes) if ndim else ()
+
+
+def sizes_of(args: Sequence[Any]) -> Shape:
+    """Sizes come as f(2, 3) or as f((2, 3))."""
+    if len(args) == 1 and isinstance(args[0], Sequence):
+        args = args[0]
+    return tuple(map(operator.index, args))
+
+
+def pair_of(name: str, value: Any, least: int) -> tuple[int, int]:
+    """An option for height and width, given as one number or two."""
+    sizes = (value,) if type(value) is int else sizes_of([value])
+    if len(sizes) not in (1, 2) or min(sizes) < least or max(sizes) >= 2**31:
+        raise RuntimeError(f"{name} must be one or two integers of at least {least}, got {value}")
+    return sizes[0], sizes[-1]

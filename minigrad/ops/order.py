@@ -1,0 +1,177 @@
+"""Reductions that pick elements by their order. Gradients flow to the elements picked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from minigrad.engine import Array, Op, Shape, Value
+from minigrad.ops.maths import maximum, minimum, where
+from minigrad.ops.operands import Dims, axes_of, axis_of, check_floats, check_tensors
+from minigrad.ops.reduce import kept_shape, numpy_names, reduced_shape
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+class Picked(NamedTuple):
+    values: Tensor
+    indices: Tensor
+
+
+class Histogram(NamedTuple):
+    hist: Tensor
+    bin_edges: Tensor
+
+
+class Extreme(Op):
+    """The largest or smallest value. Ties share the gradient evenly."""
+
+    keeps_inputs = keeps_output = True
+
+    def __init__(self, ufunc: np.ufunc, axes: Shape, keepdim: bool) -> None:
+        self.ufunc, self.axes, self.keepdim = ufunc, axes, keepdim
+
+    def forward(self, x: Array) -> Array:
+        return np.asarray(self.ufunc.reduce(x, self.axes, keepdims=self.keepdim), order="C")
+
+    def backward(self, grad: Tensor) -> tuple[Tensor]:
+        x = self.saved(0)
+        shape = kept_shape(x.shape, self.axes)
+        winners = grad.wrap(np.asarray((x == self.saved(-1).reshape(shape)) | np.isnan(x)))
+        return (where(winners, grad.reshape(shape) / winners.sum(self.axes, True), 0),)
+
+
+def _nonempty_axes(x: Tensor, dim: Dims) -> Shape:
+    check_tensors("this function", x)
+    axes = axes_of(dim, x.ndim)
+    if any(x.shape[axis] == 0 for axis in axes):
+        error = RuntimeError if dim is None else IndexError
+        raise error(f"no element to pick: shape {x.array.shape} is empty along a reduced dimension")
+    return axes
+
+
+@numpy_names
+def amax(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """The largest values over some dimensions, or all."""
+    return Extreme(np.maximum, _nonempty_axes(input, dim), keepdim).apply(input)
+
+
+@numpy_names
+def amin(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """The smallest values over some dimensions, or all."""
+    return Extreme(np.minimum, _nonempty_axes(input, dim), keepdim).apply(input)
+
+
+def _position(find: Callable[..., Any], x: Tensor, dim: int | None, keepdim: bool) -> Tensor:
+    if dim is None and isinstance(x, Value) and x.array.size == 0:
+        raise IndexError("no element to pick: the tensor is empty")
+    axes = _nonempty_axes(x, dim if dim is None else axis_of(dim, x.ndim))
+    found = find(x.array, None if dim is None or not axes else axes[0])
+    shape = reduced_shape(x.array.shape, axes, keepdim)
+    return x.wrap(np.asarray(found, np.int64, order="C").reshape(shape))
+
+
+@numpy_names
+def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The index of the first largest element."""
+    return _position(np.ndarray.argmax, input, dim, keepdim)
+
+
+@numpy_names
+def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The index of the first smallest element."""
+    return _position(np.ndarray.argmin, input, dim, keepdim)
+
+
+def _pick(x: Tensor, dim: int, indices: Tensor, keepdim: bool) -> Picked:
+    values = x.gather(dim, indices)
+    shape = reduced_shape(indices.array.shape, axes_of(dim, x.ndim), keepdim)
+    return Picked(values.reshape(shape), indices.reshape(shape))
+
+
+@numpy_names
+def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
+    """The largest element; along `dim`, (values, indices); with a second tensor, `maximum`."""
+    if other is not None or isinstance(dim, Value):
+        return maximum(input, dim if other is None else other)
+    return amax(input) if dim is None else _pick(input, dim, argmax(input, dim, True), keepdim)
+
+
+@numpy_names
+def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
+    """The smallest element; along `dim`, (values, indices); with a second tensor, `minimum`."""
+    if other is not None or isinstance(dim, Value):
+        return minimum(input, dim if other is None else other)
+    return amin(input) if dim is None else _pick(input, dim, argmin(input, dim, True), keepdim)
+
+
+@numpy_names
+def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Picked:
+    """The k largest (or smallest) values along a dimension, in order, and their indices."""
+    x, axis = np.atleast_1d(input.array), axis_of(dim, input.ndim)
+    if not 0 <= k <= x.shape[axis]:
+        raise RuntimeError(f"topk(): k = {k} is out of range for {x.shape[axis]} elements")
+    if largest:  # flipped twice, so that ties keep their order
+        order = x.shape[axis] - 1 - np.flip(np.flip(x, axis).argsort(axis, "stable"), axis)
+    else:
+        order = x.argsort(axis, "stable")
+    indices = order.take(np.arange(k), axis).astype(np.int64)
+    return _pick(input, axis, input.wrap(indices if input.ndim else indices.reshape(())), True)
+
+
+@numpy_names
+def quantile(
+    input: Tensor,
+    q: Tensor | float,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
+) -> Tensor:
+    """Quantiles along a dimension, or of all elements. A 1-d `q` adds a first dimension."""
+    check_floats("quantile", input, q if isinstance(q, Value) else None)
+    q = q if isinstance(q, Value) else input.new_tensor(q)
+    if input.numel() == 0 or q.ndim > 1 or not ((q >= 0) & (q <= 1)).all():
+        raise RuntimeError("quantile() needs a tensor with elements, and q in [0, 1], 0-d or 1-d")
+    axes = axes_of(dim, input.ndim)
+    rows = input.permute(*(axis for axis in range(input.ndim) if axis not in axes), *axes)
+    rows = rows.flatten(input.ndim - len(axes)) if axes else rows.reshape(1)
+    ordered = topk(rows, rows.shape[-1], largest=False).values
+    place = q.reshape(-1) * (rows.shape[-1] - 1)
+    low, high = np.floor(place.array), np.ceil(place.array)
+    weights = {
+        "linear": place - input.wrap(low),
+        "lower": 0,
+        "higher": 1,
+        "midpoint": 0.5,
+        "nearest": input.wrap(np.round(place.array) - low),
+    }
+    if interpolation not in weights:
+        raise RuntimeError(f"interpolation is one of {', '.join(weights)}; got {interpolation!r}")
+    below, above = ordered[..., low.astype(np.int64)], ordered[..., high.astype(np.int64)]
+    result = below + (above - below) * weights[interpolation]
+    result = where(ordered[..., -1:].isnan(), ordered[..., -1:], result)  # NaNs sort last
+    shape = q.array.shape + reduced_shape(input.array.shape, axes, keepdim)
+    return result.permute(-1, *range(result.ndim - 1)).contiguous().reshape(shape)
+
+
+def histogram(
+    input: Tensor,
+    bins: Tensor | int = 100,
+    *,
+    range: tuple[float, float] | None = None,
+    weight: Tensor | None = None,
+    density: bool = False,
+) -> Histogram:
+    """Counts of the elements in bins, and the bins' edges."""
+    check_floats("histogram", input, weight)
+    edges = bins.array if isinstance(bins, Value) else bins
+    weights = None if weight is None else weight.array
+    try:
+        parts = np.histogram(input.array, edges, range, density, weights)
+    except ValueError as error:
+        raise RuntimeError(f"histogram(): {error}") from None
+    return Histogram(*(input.wrap(part.astype(input.dtype)) for part in parts))

@@ -1,0 +1,190 @@
+"""Sums over dimensions, and what is built on them."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from minigrad._kernels import kernels
+from minigrad.engine import Array, DType, Op, Shape, mode
+from minigrad.ops.layout import contiguous, is_channels_last, to_last
+from minigrad.ops.maths import where
+from minigrad.ops.operands import BOOL, Dims, axes_of, check_floats, check_tensors, sizes_of
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def numpy_names(function: F) -> F:
+    """Also accept `axis=` for `dim=` and `keepdims=` for `keepdim=`."""
+    names = {"axis": "dim", "keepdims": "keepdim"}
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return function(*args, **{names.get(name, name): value for name, value in kwargs.items()})
+
+    return call  # type: ignore[return-value]
+
+
+def kept_shape(shape: Shape, axes: Shape) -> Shape:
+    return tuple([1 if axis in axes else size for axis, size in enumerate(shape)])
+
+
+def reduced_shape(shape: Shape, axes: Shape, keepdim: bool) -> Shape:
+    if keepdim:
+        return kept_shape(shape, axes)
+    return tuple([size for axis, size in enumerate(shape) if axis not in axes])
+
+
+class Sum(Op):
+    """Sum over some axes, into `shape`. Long float sums are gathered in float64."""
+
+    def __init__(self, axes: Shape, shape: Shape) -> None:
+        self.axes, self.shape = axes, shape
+
+    def forward(self, x: Array) -> Any:
+        self.input_shape = x.shape
+        kept = [axis for axis in range(x.ndim) if axis not in self.axes]
+        if x.dtype.kind != "f":
+            total = x.sum(self.axes, np.int64)
+        elif mode.naive or (kept and kept[-1] - kept[0] >= len(kept)):
+            total = x.sum(self.axes, np.float64).astype(x.dtype)
+        elif kept == [1] and is_channels_last(x):
+            total = kernels[x.dtype].channel_sums(to_last(x), x.shape[1])
+        elif not kept or kept[0] == 0:  # NumPy adds neighbours pairwise, which is accurate
+            total = np.add.reduce(contiguous(x), self.axes)
+        else:
+            inner = math.prod(x.shape[kept[-1] + 1 :])
+            total = kernels[x.dtype].channel_sums(contiguous(x), math.prod(self.shape), inner)
+        return np.asarray(total, order="C").reshape(self.shape)
+
+    def backward(self, grad: Tensor) -> tuple[Tensor]:
+        return (Spread(self.axes, self.input_shape).apply(grad),)
+
+
+class Spread(Op):
+    """Sum's adjoint: repeat each value along the axes."""
+
+    def __init__(self, axes: Shape, shape: Shape) -> None:
+        self.axes, self.shape = axes, shape
+
+    def forward(self, x: Array) -> Array:
+        self.input_shape = x.shape
+        result = np.empty(self.shape, x.dtype)
+        result[...] = x.reshape(kept_shape(self.shape, self.axes))
+        return result
+
+    def backward(self, grad: Tensor) -> tuple[Tensor]:
+        return (Sum(self.axes, self.input_shape).apply(grad),)
+
+
+def sum_to_size(input: Tensor, *size: Any) -> Tensor:
+    """Sum over the dimensions that broadcasting from `size` would add."""
+    shape, old = sizes_of(size), input.array.shape
+    padded = (1,) * (len(old) - len(shape)) + shape
+    axes = tuple([axis for axis in range(len(old)) if padded[axis] != old[axis]])
+    if kept_shape(old, axes) != padded:
+        raise RuntimeError(f"shape {shape} does not broadcast to {old}")
+    return Sum(axes, shape).apply(input)
+
+
+@numpy_names
+def sum(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    """The sum over some dimensions, or all."""
+    check_tensors("sum", input)
+    if dtype is not None:
+        return sum(input.to(dtype), dim, keepdim).to(dtype)
+    axes = axes_of(dim, input.array.ndim)
+    return Sum(axes, reduced_shape(input.array.shape, axes, keepdim)).apply(input)
+
+
+def _count(x: Tensor, dim: Dims) -> int:
+    return math.prod([x.array.shape[axis] for axis in axes_of(dim, x.array.ndim)])
+
+
+@numpy_names
+def mean(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    """The mean over some dimensions, or all."""
+    input = input if dtype is None else input.to(dtype)
+    check_floats("mean", input)
+    return sum(input, dim, keepdim) / _count(input, dim)
+
+
+@numpy_names
+def var(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    """The variance. It divides by n - correction, which is n - 1 unless you say otherwise."""
+    if isinstance(dim, bool):
+        dim, unbiased = None, dim
+    check_floats("var", input)
+    centred = input - mean(input, dim, True)
+    degrees = _count(input, dim) - (unbiased if correction is None else correction)
+    return sum(centred * centred, dim, keepdim) / max(degrees, 0)
+
+
+def _root(x: Tensor, p: float) -> Tensor:
+    """x ** (1 / p), with a gradient of 0 at 0, where the true one is infinite."""
+    zero = x == 0
+    root: Tensor = where(zero, 0, where(zero, 1, x) ** (1 / p))
+    return root
+
+
+def std(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """The square root of `var`, with the same options."""
+    return _root(var(input, *args, **kwargs), 2)
+
+
+@numpy_names
+def norm(
+    input: Tensor,
+    p: float | str | None = 2,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+) -> Tensor:
+    """The p-norm of the elements over some dimensions, or all."""
+    input = input if dtype is None else input.to(dtype)
+    check_floats("norm", input)
+    p = 2 if p is None or p == "fro" else p
+    if isinstance(p, str):
+        raise NotImplementedError(f"norm(p={p!r}) is not implemented: p is a number or 'fro'")
+    if math.isinf(p):
+        return input.abs().amax(dim, keepdim) if p > 0 else input.abs().amin(dim, keepdim)
+    if p == 0:
+        return sum(input != 0, dim, keepdim).to(input.dtype)
+    return _root(sum(input * input if p == 2 else input.abs() ** p, dim, keepdim), p)
+
+
+def _truth(reduce: Callable[..., Any], x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    check_tensors(reduce.__name__, x)
+    result = reduce(x.array, axes_of(dim, x.array.ndim), keepdims=keepdim)
+    return x.wrap(np.asarray(result, x.dtype if x.dtype == np.uint8 else BOOL, order="C"))
+
+
+@numpy_names
+def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """Whether every element is true."""
+    return _truth(np.all, input, dim, keepdim)
+
+
+@numpy_names
+def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """Whether some element is true."""
+    return _truth(np.any, input, dim, keepdim)

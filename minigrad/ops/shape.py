@@ -1,0 +1,255 @@
+"""Ops that move elements about without changing them."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad._kernels import empty
+from minigrad.engine import Array, Op, Shape, View
+from minigrad.ops import layout
+from minigrad.ops.operands import Dims, axes_of, axis_of, check_tensors, common_dtype, sizes_of
+from minigrad.ops.reduce import numpy_names
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+class Reshape(View):
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
+
+    def forward(self, x: Array) -> Array:
+        self.input_shape = x.shape
+        try:
+            if min(self.shape, default=0) >= -1:
+                return x.reshape(self.shape)
+        except ValueError:
+            pass
+        raise RuntimeError(
+            f"shape {list(self.shape)} is invalid for input of size {x.size} (shape {x.shape})"
+        )
+
+    def backward(self, grad: Tensor) -> tuple[Tensor]:
+        return (Reshape(self.input_shape).apply(grad),)
+
+
+class Permute(View):
+    def __init__(self, order: Shape) -> None:
+        self.order = order
+
+    def forward(self, x: Array) -> Array:
+        return x.transpose(self.order)
+
+    def backward(self, grad: Tensor) -> tuple[Tensor]:
+        return (Permute(tuple(map(self.order.index, range(len(self.order))))).apply(grad),)
+
+
+class Expand(View):
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
+
+    def forward(self, x: Array) -> Array:
+        try:
+            view = np.broadcast_to(x, self.shape)
+        except ValueError:
+            raise RuntimeError(f"cannot expand shape {x.shape} to {self.shape}") from None
+        return x.reshape(self.shape) if view.size == x.size else view  # writable, if none repeats
+
+    def backward(self, grad: Tensor) -> tuple[Tensor]:
+        return (grad,)
+
+
+class Contiguous(Op):
+    def forward(self, x: Array) -> Array:
+        return layout.contiguous(x)
+
+    def backward(self, grad: Tensor) -> tuple[Tensor]:
+        return (grad,)
+
+
+def _part(axis: int, start: int, stop: int) -> tuple[slice, ...]:
+    return (*[slice(None)] * axis, slice(start, stop))
+
+
+class Cat(Op):
+    def __init__(self, axis: int) -> None:
+        self.axis = axis
+
+    def forward(self, *arrays: Array) -> Array:
+        self.ends = list(itertools.accumulate((x.shape[self.axis] for x in arrays), initial=0))
+        first = arrays[0]
+        shape = (*first.shape[: self.axis], self.ends[-1], *first.shape[self.axis + 1 :])
+        if layout.is_channels_last(first):
+            result = layout.to_first(empty((shape[0], *shape[2:], shape[1]), first.dtype))
+        else:
+            result = empty(shape, first.dtype)
+        return np.concatenate(arrays, self.axis, out=result)
+
+    def backward(self, grad: Tensor) -> list[Tensor]:
+        grad.memory.shared = True  # spares a channels-last gradient the copy into plain order
+        return [grad[_part(self.axis, *ends)] for ends in itertools.pairwise(self.ends)]
+
+
+def reshape(input: Tensor, *size: Any, shape: Any = None) -> Tensor:
+    """The same elements in another shape: a view if possible, else a copy."""
+    check_tensors("reshape", input)
+    return Reshape(sizes_of(size if shape is None else [shape])).apply(input)
+
+
+def view(input: Tensor, *shape: Any, size: Any = None) -> Tensor:
+    """The same memory in another shape."""
+    result = reshape(input, *shape, shape=size)
+    if result.memory is not input.memory and result.array.size:
+        raise RuntimeError(
+            "view size is not compatible with the tensor's size and stride (was it transposed or "
+            "sliced?). Use .reshape(...) instead"
+        )
+    return result
+
+
+def view_as(input: Tensor, other: Tensor) -> Tensor:
+    """A view in the other tensor's shape."""
+    return view(input, other.shape)
+
+
+def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+    """Merge a range of dimensions into one."""
+    check_tensors("flatten", input)
+    shape = input.array.shape
+    start, end = axis_of(start_dim, len(shape)), axis_of(end_dim, len(shape)) + 1
+    if start >= end:
+        raise RuntimeError("flatten(): start_dim cannot come after end_dim")
+    if shape and end - start == 1:
+        return input
+    return Reshape((*shape[:start], math.prod(shape[start:end]), *shape[end:])).apply(input)
+
+
+@numpy_names
+def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
+    """Drop dimensions of size 1."""
+    axes = axes_of(dim, input.ndim)
+    return reshape(input, [n for axis, n in enumerate(input.shape) if n != 1 or axis not in axes])
+
+
+@numpy_names
+def unsqueeze(input: Tensor, dim: int) -> Tensor:
+    """Add a dimension of size 1."""
+    shape, axis = input.array.shape, axis_of(dim, input.ndim + 1)
+    return Reshape((*shape[:axis], 1, *shape[axis:])).apply(input)
+
+
+def permute(input: Tensor, *order: Any, dims: Any = None) -> Tensor:
+    """A view with the dimensions in another order."""
+    axes = tuple(axis_of(dim, input.ndim) for dim in sizes_of(order if dims is None else [dims]))
+    if sorted(axes) != list(range(input.ndim)):
+        raise RuntimeError(f"{axes} is no order of the dimensions of shape {input.array.shape}")
+    return Permute(axes).apply(input)
+
+
+def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    """A view with two dimensions swapped."""
+    ndim = input.array.ndim
+    a, b = axis_of(dim0, ndim), axis_of(dim1, ndim)
+    return Permute(tuple([b if i == a else a if i == b else i for i in range(ndim)])).apply(input)
+
+
+def t(input: Tensor) -> Tensor:
+    """A matrix's transpose."""
+    if input.ndim > 2:
+        raise RuntimeError(f"t() expects at most 2 dimensions, got shape {input.array.shape}")
+    return transpose(input, 0, -1)
+
+
+def expand(input: Tensor, *sizes: Any) -> Tensor:
+    """A view that repeats dimensions of size 1; -1 keeps a size."""
+    shape = sizes_of(sizes)
+    old = (-1,) * (len(shape) - input.ndim) + input.array.shape
+    return Expand(tuple(was if n == -1 else n for n, was in zip(shape, old))).apply(input)
+
+
+def contiguous(input: Tensor) -> Tensor:
+    """The tensor, or a copy, with its elements in row-major order."""
+    input.settle()
+    return input if input.array.flags.c_contiguous else Contiguous().apply(input)
+
+
+def repeat(input: Tensor, *sizes: Any) -> Tensor:
+    """Tile the tensor along each dimension."""
+    counts = sizes_of(sizes)
+    if len(counts) < input.ndim or min(counts, default=0) < 0:
+        raise RuntimeError(f"cannot repeat shape {input.array.shape} {counts} times")
+    pairs = list(zip(counts, (1,) * (len(counts) - input.ndim) + input.array.shape))
+    tiles = reshape(input, [n for _, size in pairs for n in (1, size)])
+    tiles = expand(tiles, [n for pair in pairs for n in pair]).clone()
+    return reshape(tiles, [count * size for count, size in pairs])
+
+
+@numpy_names
+def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Join tensors along a dimension that they have."""
+    check_tensors("cat", *tensors)
+    if not tensors:
+        raise ValueError("cat() expects at least one tensor")
+    dtype = functools.reduce(common_dtype, {x.array.dtype for x in tensors})
+    tensors = [x for x in tensors if x.array.shape != (0,)] or tensors  # tensor([]) joins anything
+    if any(x.array.ndim == 0 for x in tensors):
+        raise RuntimeError("zero-dimensional tensors cannot be concatenated: use stack()")
+    axis, shapes = axis_of(dim, tensors[0].ndim), [x.array.shape for x in tensors]
+    if len({(len(shape), shape[:axis], shape[axis + 1 :]) for shape in shapes}) > 1:
+        raise RuntimeError(
+            f"Sizes of tensors must match except in dimension {axis}, got {sorted(set(shapes))}"
+        )
+    return Cat(axis).run([x if x.array.dtype == dtype else x.to(dtype) for x in tensors])
+
+
+class Stack(Op):
+    def __init__(self, axis: int) -> None:
+        self.axis = axis
+
+    def forward(self, *arrays: Array) -> Array:
+        return layout.contiguous(np.moveaxis(np.array(arrays), 0, self.axis))
+
+    def backward(self, grad: Tensor) -> list[Tensor]:
+        return [grad[(*[slice(None)] * self.axis, i)] for i in range(grad.shape[self.axis])]
+
+
+@numpy_names
+def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Join tensors of one shape along a new dimension."""
+    check_tensors("stack", *tensors)
+    shapes = {x.array.shape for x in tensors}
+    if len(shapes) != 1:
+        raise RuntimeError(f"stack expects each tensor to be equal size, got {sorted(shapes)}")
+    dtype = functools.reduce(common_dtype, {x.array.dtype for x in tensors})
+    op = Stack(axis_of(dim, tensors[0].ndim + 1))
+    return op.run([x if x.array.dtype == dtype else x.to(dtype) for x in tensors])
+
+
+@numpy_names
+def split(input: Tensor, split_size: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+    """Views of consecutive parts: of one size (the last may be short), or of the sizes listed."""
+    if input.ndim == 0:
+        raise RuntimeError("cannot split a 0-d tensor")
+    axis = axis_of(dim, input.ndim)
+    length, sizes = input.shape[axis], split_size
+    if not isinstance(sizes, Sequence):
+        sizes = [min(sizes, length - i) for i in range(0, length, max(sizes, 1))] or [0]
+    if sum(sizes) != length or min(sizes, default=0) < 0:
+        raise RuntimeError(f"cannot split {length} elements into parts of {split_size}")
+    ends = itertools.accumulate(sizes, initial=0)
+    return tuple(input[_part(axis, *pair)] for pair in itertools.pairwise(ends))
+
+
+@numpy_names
+def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """Split into at most `chunks` parts of one size."""
+    if chunks <= 0 or input.ndim == 0:
+        raise RuntimeError(f"cannot cut shape {input.array.shape} into {chunks} chunks")
+    length = input.size(dim)
+    return split(input, -(-length // chunks) if length else [0] * chunks, dim)

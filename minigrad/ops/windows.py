@@ -1,0 +1,111 @@
+"""Sliding windows over images: their geometry, and the adjoint pair unfold and fold."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from minigrad.engine import Array, Op, Shape
+from minigrad.ops.index import pad
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+Two = tuple[int, int]  # for height and width
+
+
+class Window(NamedTuple):
+    size: Two
+    stride: Two
+    padding: Two
+    dilation: Two = (1, 1)
+    ceil_mode: bool = False  # count a last window that overhangs the padding?
+
+    def count(self, axis: int, length: int) -> int:  # type: ignore[override]
+        """How many windows fit along an axis."""
+        size, stride, padding, dilation = (option[axis] for option in self[:4])
+        room = length + 2 * padding - dilation * (size - 1) - 1
+        count = (room + (stride - 1) * self.ceil_mode) // stride + 1
+        return count - (self.ceil_mode and (count - 1) * stride >= length + padding)
+
+    def check(self, shape: Shape) -> None:
+        if 0 in shape[1:] or min(self.count(0, shape[2]), self.count(1, shape[3])) < 1:
+            raise RuntimeError(
+                f"input of shape {shape} is too small: expected room for a kernel of size "
+                f"{self.size} with dilation {self.dilation} and padding {self.padding}"
+            )
+
+    def view(self, padded: Array) -> Array:
+        """The windows of contiguous [N, H, W, C] with its padding, as [N, OH, OW, KH, KW, C]."""
+        images, height, width, channels = padded.shape
+        rows = self.count(0, height - 2 * self.padding[0])
+        columns = self.count(1, width - 2 * self.padding[1])
+        item = padded.itemsize
+        row, pixel = width * channels * item, channels * item
+        steps = row * self.stride[0], pixel * self.stride[1]
+        taps = row * self.dilation[0], pixel * self.dilation[1]
+        shape = images, rows, columns, *self.size, channels
+        return np.ndarray(shape, padded.dtype, padded, 0, (height * row, *steps, *taps, item))
+
+
+@functools.lru_cache(256)
+def spans(window: Window, height: int, width: int) -> tuple[Array, Array, Two]:
+    """For kernels that skip the padding: each window's (first pixel, first tap, taps) per axis."""
+    tables = []
+    for axis, length in enumerate((height, width)):
+        size, stride, padding, dilation = (option[axis] for option in window[:4])
+        corner = np.arange(window.count(axis, length), dtype=np.int64) * stride - padding
+        first = np.clip(-(corner // dilation), 0, size)
+        taps = np.clip(-((corner - length) // dilation), first, size) - first
+        tables.append(np.stack([(corner + first * dilation) * (taps > 0), first, taps], 1))
+    return tables[0], tables[1], window.dilation
+
+
+def _taps(window: Window, rows: int, columns: int) -> list[tuple[slice, slice]]:
+    """For each place in the kernel, the pixels that it sees."""
+
+    def along(axis: int, count: int) -> list[slice]:
+        stride, dilation = window.stride[axis], window.dilation[axis]
+        starts = range(0, window.size[axis] * dilation, dilation)
+        return [slice(start, start + (count - 1) * stride + 1, stride) for start in starts]
+
+    return [(i, j) for i in along(0, rows) for j in along(1, columns)]
+
+
+class Unfold(Op):
+    """(N, C, H, W), already padded, to (N, C, KH * KW, OH, OW)."""
+
+    def __init__(self, taps: list[tuple[slice, slice]]) -> None:
+        self.taps = taps
+
+    def forward(self, x: Array) -> Array:
+        self.input_shape = x.shape
+        return np.stack([x[:, :, i, j] for i, j in self.taps], 2)
+
+    def backward(self, grad: Tensor) -> tuple[Tensor]:
+        return (Fold(self.taps, self.input_shape).apply(grad),)
+
+
+class Fold(Op):
+    """Unfold's adjoint: add each window back where it came from."""
+
+    def __init__(self, taps: list[tuple[slice, slice]], shape: Shape) -> None:
+        self.taps, self.shape = taps, shape
+
+    def forward(self, windows: Array) -> Array:
+        x = np.zeros(self.shape, windows.dtype)
+        for tap, (i, j) in enumerate(self.taps):
+            x[:, :, i, j] += windows[:, :, tap]
+        return x
+
+    def backward(self, grad: Tensor) -> tuple[Tensor]:
+        return (Unfold(self.taps).apply(grad),)
+
+
+def unfold(x: Tensor, window: Window, fill: float = 0) -> Tensor:
+    """Pad (N, C, H, W) with `fill`, and copy out the windows as (N, C, KH * KW, OH, OW)."""
+    (top, left), (down, across) = window.padding, window.stride if window.ceil_mode else (0, 0)
+    taps = _taps(window, window.count(0, x.shape[2]), window.count(1, x.shape[3]))
+    return Unfold(taps).apply(pad(x, (left, left + across, top, top + down), value=fill))
