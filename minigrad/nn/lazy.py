@@ -1,0 +1,70 @@
+"""Layers that learn their input's size from the first call, and then become the real class."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from minigrad._tensor import Tensor
+from minigrad.nn.layers import Conv2d, Linear
+from minigrad.nn.module import Module
+from minigrad.nn.normalization import BatchNorm1d, BatchNorm2d
+from minigrad.ops.operands import check_tensors
+
+
+class Lazy(Module):
+    """Starts as the real layer with 0 inputs. Its parameters grow in place, so an optimizer that
+    was made before the first call still trains them."""
+
+    real: ClassVar[Any]
+    input_dim: ClassVar[int]  # where the input shows the size
+    saved_as: ClassVar[dict[str, int]]  # where a state dict does
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self._arguments = args, kwargs
+        self.real.__init__(self, 0, *args, **kwargs)
+
+    def _become_real(self, size: int) -> None:
+        args, kwargs = self._arguments
+        grown = self.real(size, *args, **kwargs)
+        for name, value in vars(grown).items():
+            own = getattr(self, name, None)
+            if isinstance(own, Tensor) and isinstance(value, Tensor):
+                own.data = value.to(own.dtype)
+            elif name in ("in_features", "in_channels", "num_features"):
+                setattr(self, name, value)
+        del self._arguments
+        self.__class__ = self.real
+
+    def forward(self, input: Tensor) -> Any:
+        check_tensors(type(self).__name__, input)
+        self._become_real(input.size(self.input_dim))
+        return self.forward(input)
+
+    def _before_loading(self, state_dict: Mapping[str, Any], prefix: str) -> None:
+        for name, dim in self.saved_as.items():
+            value = state_dict.get(prefix + name)
+            if isinstance(value, Tensor) and value.ndim > dim and value.numel():
+                return self._become_real(value.shape[dim] * getattr(self, "groups", 1))
+
+
+class LazyLinear(Lazy, Linear):
+    """`Linear` without `in_features`."""
+
+    real, input_dim, saved_as = Linear, -1, {"weight": 1}
+
+
+class LazyConv2d(Lazy, Conv2d):
+    """`Conv2d` without `in_channels`."""
+
+    real, input_dim, saved_as = Conv2d, -3, {"weight": 1}
+
+
+class LazyBatchNorm1d(Lazy, BatchNorm1d):
+    """`BatchNorm1d` without `num_features`."""
+
+    real, input_dim, saved_as = BatchNorm1d, 1, {"weight": 0, "running_mean": 0}
+
+
+class LazyBatchNorm2d(Lazy, BatchNorm2d):
+    """`BatchNorm2d` without `num_features`."""
+
+    real, input_dim, saved_as = BatchNorm2d, 1, {"weight": 0, "running_mean": 0}

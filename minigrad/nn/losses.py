@@ -1,0 +1,220 @@
+"""Loss functions. `reduction` is "mean", "sum" or "none"."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+
+from minigrad._kernels import kernels
+from minigrad._tensor import Tensor
+from minigrad.engine import Array, Op
+from minigrad.ops.cross_entropy import CrossEntropy, negative_picks
+from minigrad.ops.maths import where
+from minigrad.ops.operands import INT64, check_floats, check_tensors
+
+
+def _reduction(reduction: str, size_average: bool | None, reduce: bool | None) -> str:
+    """`size_average` and `reduce` are PyTorch's older spellings, which lessons still use."""
+    if size_average is not None or reduce is not None:
+        return "none" if reduce is False else "sum" if size_average is False else "mean"
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f"{reduction!r} is not a valid reduction: use 'mean', 'sum' or 'none'")
+    return reduction
+
+
+def _reduced(losses: Tensor, reduction: str, divisor: Any = None) -> Tensor:
+    if reduction == "mean":
+        return losses.sum() / (losses.numel() if divisor is None else divisor)
+    return losses.sum() if reduction == "sum" else losses
+
+
+def _rows(scores: Tensor) -> Tensor:
+    """(C,), (N, C) or (N, C, ...) as a row of class scores for each prediction."""
+    if scores.ndim > 2:
+        scores = scores.permute(0, *range(2, scores.ndim), 1)
+    return scores.reshape(math.prod(scores.shape[:-1]), scores.shape[-1])
+
+
+def _labelled_rows(
+    scores: Tensor, labels: Tensor, weight: Tensor | None, ignore_index: int
+) -> tuple[Tensor, Tensor, int]:
+    """Scores (N, C), valid labels (N,), and how many of those count."""
+    shape, got = scores.array.shape, labels.array.shape
+    expected = shape[:1] + shape[2:] if len(shape) > 1 else ()
+    if not shape or (got != expected and (len(shape), got) != (1, (1,))):
+        error = ValueError if len(shape) > 1 and got[:1] != shape[:1] else RuntimeError
+        raise error(f"for input of shape {shape}, expected labels of shape {expected}, got {got}")
+    if labels.array.dtype != INT64:
+        if labels.array.dtype != "uint8":
+            raise RuntimeError(f"expected int64 class labels, got {labels.dtype}: use .long()")
+        labels = labels.long()
+    if len(shape) != 2:
+        scores, labels = _rows(scores), labels.reshape(-1)
+    classes = scores.array.shape[1]
+    _check_class_weights(weight, classes)
+    kernel = kernels[scores.array.dtype]
+    return scores, labels, kernel.count_labels(labels.array, classes, ignore_index)
+
+
+def _check_class_weights(weight: Tensor | None, classes: int) -> None:
+    if weight is not None and weight.array.shape != (classes,):
+        raise RuntimeError(f"expected a weight for {classes} classes, got {weight.array.shape}")
+
+
+def _weighted(
+    losses: Tensor, labels: Tensor, weight: Tensor | None, ignore_index: int, count: int
+) -> tuple[Tensor, Any]:
+    """The losses times their labels' weights, and what their mean divides by."""
+    if weight is None:
+        return losses, count
+    shares = -negative_picks(weight.expand(len(labels), -1), labels, ignore_index)
+    return losses * shares, shares.sum()
+
+
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """-input[i, target[i]], for log-probabilities."""
+    check_floats("nll_loss", input, weight)
+    check_tensors("nll_loss", target)
+    scores, labels, count = _labelled_rows(input, target, weight, ignore_index)
+    losses = negative_picks(scores, labels, ignore_index)
+    losses, divisor = _weighted(losses, labels, weight, ignore_index, count)
+    return _reduced(
+        losses.reshape(target.shape), _reduction(reduction, size_average, reduce), divisor
+    )
+
+
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """-log(softmax(input))[i, target[i]], for raw scores. The target may be probabilities too."""
+    check_floats("cross_entropy", input, weight)
+    check_tensors("cross_entropy", target)
+    reduction = _reduction(reduction, size_average, reduce)
+    if not 0 <= label_smoothing <= 1:
+        raise RuntimeError(f"label_smoothing must be between 0 and 1, got {label_smoothing}")
+    if target.array.shape == input.array.shape and input.array.ndim:
+        return _reduced(_soft_cross_entropy(input, target, weight, label_smoothing), reduction)
+
+    logits, labels, count = _labelled_rows(input, target, weight, ignore_index)
+    if weight is None and not label_smoothing and reduction != "none":
+        return CrossEntropy(ignore_index, count if reduction == "mean" else 1).apply(logits, labels)
+    losses = CrossEntropy(ignore_index, None).apply(logits, labels)
+    losses, divisor = _weighted(losses, labels, weight, ignore_index, count)
+    if label_smoothing:
+        uniform = _soft_cross_entropy(logits, logits.new_zeros(logits.shape), weight, 1)
+        uniform = where(labels == ignore_index, 0, uniform)
+        losses = (1 - label_smoothing) * losses + label_smoothing * uniform
+    return _reduced(losses.reshape(target.shape), reduction, divisor)
+
+
+def _soft_cross_entropy(
+    x: Tensor, target: Tensor, weight: Tensor | None, smoothing: float
+) -> Tensor:
+    if not target.is_floating_point():
+        raise RuntimeError(
+            f"a target of the input's shape {x.array.shape} is read as probabilities, and must be "
+            f"float, not {target.dtype}. Class labels have one dimension less"
+        )
+    dim = min(1, x.ndim - 1)
+    _check_class_weights(weight, x.shape[dim])
+    if smoothing:
+        target = target * (1 - smoothing) + smoothing / x.shape[dim]
+    if weight is not None:
+        target = target * weight.reshape(-1, *[1] * (x.ndim - dim - 1))
+    return -(target * x.log_softmax(dim)).sum(dim)
+
+
+def mse_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """(input - target) ** 2"""
+    check_tensors("mse_loss", input, target)
+    if input.shape != target.shape:
+        warnings.warn(
+            f"input of shape {input.array.shape} and target of shape {target.array.shape} "
+            "will be broadcast, which is most likely a mistake",
+            stacklevel=2,
+        )
+    return _reduced((input - target) ** 2, _reduction(reduction, size_average, reduce))
+
+
+def _check_same_shape(input: Tensor, target: Tensor) -> None:
+    if input.shape != target.shape:
+        raise ValueError(
+            f"expected a target of shape {input.array.shape}, got {target.array.shape}"
+        )
+
+
+class BinaryCrossEntropy(Op):
+    """A primitive of its own, so that it stays finite at 0 and 1, and so does its gradient."""
+
+    keeps_inputs = True
+
+    def forward(self, p: Array, target: Array) -> Any:
+        return -target * np.log(p).clip(-100) - (1 - target) * np.log1p(-p).clip(-100)
+
+    def backward(self, grad: Tensor) -> tuple[Tensor, Tensor | None]:
+        p, target = self.input(0, grad), self.input(1, grad)
+        dtarget = grad * ((1 - p).log() - p.log()) if self.needs[1] else None
+        return grad * (p - target) / (p * (1 - p)).clamp(min=1e-12), dtarget
+
+
+def binary_cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """-target * log(input) - (1 - target) * log(1 - input), for probabilities."""
+    check_floats("binary_cross_entropy", input, target)
+    _check_same_shape(input, target)
+    if not ((input >= 0) & (input <= 1) & (target >= 0) & (target <= 1)).all():
+        raise RuntimeError("input and target must be between 0 and 1: is a sigmoid missing?")
+    losses = BinaryCrossEntropy().apply(input, target)
+    losses = losses if weight is None else losses * weight.expand(losses.shape)
+    return _reduced(losses, _reduction(reduction, size_average, reduce))
+
+
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+) -> Tensor:
+    """`binary_cross_entropy` of sigmoid(input), computed safely."""
+    check_floats("binary_cross_entropy_with_logits", input)
+    check_floats("binary_cross_entropy_with_logits", target)
+    _check_same_shape(input, target)
+    below = input < 0
+    tail = (1 + where(below, input, -input).double().exp()).log().to(input.dtype)
+    log_yes, log_no = where(below, input, 0) - tail, where(below, 0, -input) - tail
+    losses = (
+        -(target if pos_weight is None else target * pos_weight) * log_yes - (1 - target) * log_no
+    )
+    losses = losses if weight is None else losses * weight.expand(losses.shape)
+    return _reduced(losses, _reduction(reduction, size_average, reduce))

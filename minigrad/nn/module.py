@@ -1,0 +1,313 @@
+"""A module: a function with parameters, buffers and submodules, which are plain attributes."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple, Self
+
+from minigrad._device import conversion
+from minigrad._tensor import Tensor
+from minigrad.engine.hooks import Handle
+from minigrad.engine.mode import no_grad
+from minigrad.ops.operands import FLOAT32, FLOAT64, check_tensors
+
+
+class Parameter(Tensor):
+    """A tensor that a module trains. It shares the memory of `data`."""
+
+    def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
+        data = Tensor() if data is None else data
+        check_tensors("Parameter", data)
+        self.array, self.memory = data.share(), data.memory
+        self.requires_grad = requires_grad
+
+    def __repr__(self) -> str:
+        return f"Parameter containing:\n{super().__repr__()}"
+
+
+class IncompatibleKeys(NamedTuple):
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+    def __repr__(self) -> str:
+        if not self.missing_keys and not self.unexpected_keys:
+            return "<All keys matched successfully>"
+        return f"IncompatibleKeys({self._asdict()})"
+
+
+class Module:
+    """Subclass this, set layers and parameters as attributes, and write `forward`."""
+
+    training = True
+    _hooked = False
+    _buffer_names: Mapping[str, bool] = MappingProxyType({})  # name: is it in the state dict?
+    _hooks_before: Mapping[object, Callable[..., Any]] = MappingProxyType({})
+    _hooks_after: Mapping[object, Callable[..., Any]] = MappingProxyType({})
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError(f'{type(self).__name__} is missing its "forward" method')
+
+    forward: Callable[..., Any]  # type: ignore[no-redef]
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            if self._hooked:
+                return self._call_with_hooks(args, kwargs)
+            return self.forward(*args, **kwargs)
+        except (RuntimeError, ValueError, IndexError, TypeError) as error:
+            self._say_where(error)
+            raise
+
+    def _call_with_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        for hook in list(self._hooks_before.values()):
+            if (changed := hook(self, args)) is not None:
+                args = changed if isinstance(changed, tuple) else (changed,)
+        output = self.forward(*args, **kwargs)
+        for hook in list(self._hooks_after.values()):
+            if (changed := hook(self, args, output)) is not None:
+                output = changed
+        return output
+
+    def _say_where(self, error: Exception) -> None:
+        """As an error passes out through the modules, name its layer by an ever longer path."""
+        if len(error.args) != 1 or not isinstance(error.args[0], str):
+            return
+        layer, message = vars(error).setdefault("_minigrad_origin", (id(self), error.args[0]))
+        for path, module in self.named_modules():
+            if id(module) == layer:
+                kind = f"{type(module).__name__}({module.extra_repr()})".removesuffix("()")
+                error.args = (
+                    f"in layer {path!r}, {kind}: {message}" if path else f"in {kind}: {message}",
+                )
+
+    def register_forward_hook(self, hook: Callable[..., Any]) -> Handle:
+        """Call `hook(module, inputs, output)` after forward. It may return a new output."""
+        self._hooked = True
+        return Handle(vars(self).setdefault("_hooks_after", {}), hook)
+
+    def register_forward_pre_hook(self, hook: Callable[..., Any]) -> Handle:
+        """Call `hook(module, inputs)` before forward. It may return new inputs."""
+        self._hooked = True
+        return Handle(vars(self).setdefault("_hooks_before", {}), hook)
+
+    # Members
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        old = vars(self).get(name)
+        for kind in (Parameter, Module):
+            if (
+                isinstance(old, kind)
+                and value is not None
+                and not isinstance(value, Parameter | kind)
+            ):
+                raise TypeError(
+                    f"cannot assign a {type(value).__name__} to {name!r}, which is a "
+                    f"{kind.__name__}: expected an nn.{kind.__name__} or None"
+                )
+        if name in self._buffer_names and value is not None:
+            check_tensors(f"buffer {name!r}", value)
+        super().__setattr__(name, value)
+
+    def _register(self, name: str, value: Any, kind: type) -> None:
+        if value is not None and not isinstance(value, kind):
+            raise TypeError(
+                f"{name!r} must be a {kind.__name__} or None, not {type(value).__name__}"
+            )
+        if not isinstance(name, str) or not name or "." in name or hasattr(type(self), name):
+            raise KeyError(f"{name!r} is empty, has a dot, or is already an attribute")
+        setattr(self, name, value)
+
+    def add_module(self, name: str, module: Module | None) -> None:
+        self._register(name, module, Module)
+
+    def register_parameter(self, name: str, param: Parameter | None) -> None:
+        self._register(name, param, Parameter)
+
+    def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
+        """Add a tensor that is saved and converted with the module, but not trained."""
+        self._register(name, tensor, Tensor)
+        self._buffer_names = {**self._buffer_names, name: persistent}
+
+    @property
+    def _modules(self) -> Mapping[str, Module]:
+        """Every child by name, repeats included."""
+        return MappingProxyType({k: v for k, v in vars(self).items() if isinstance(v, Module)})
+
+    def _own_parameters(self) -> dict[str, Parameter]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, Parameter)}
+
+    def _own_buffers(self) -> dict[str, Tensor]:
+        buffers = {name: vars(self).get(name) for name in self._buffer_names}
+        return {k: v for k, v in buffers.items() if v is not None and not isinstance(v, Parameter)}
+
+    def named_children(self) -> Iterator[tuple[str, Module]]:
+        return _without_repeats(iter(self._modules.items()))
+
+    def named_modules(
+        self, prefix: str = "", remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Module]]:
+        seen, stack = set(), [(prefix, self)]
+        while stack:
+            path, module = stack.pop()
+            if not remove_duplicate or id(module) not in seen:
+                seen.add(id(module))
+                yield path, module
+                stack += [(_join(path, k), child) for k, child in module._modules.items()][::-1]
+
+    def _named(self, own: Callable[[Module], Any], prefix: str, recurse: bool) -> Any:
+        modules = self.named_modules(prefix) if recurse else [(prefix, self)]
+        pairs = ((_join(path, k), v) for path, module in modules for k, v in own(module).items())
+        return _without_repeats(pairs)
+
+    def named_parameters(
+        self, prefix: str = "", recurse: bool = True
+    ) -> Iterator[tuple[str, Parameter]]:
+        yield from self._named(Module._own_parameters, prefix, recurse)
+
+    def named_buffers(self, prefix: str = "", recurse: bool = True) -> Iterator[tuple[str, Tensor]]:
+        yield from self._named(Module._own_buffers, prefix, recurse)
+
+    def children(self) -> Iterator[Module]:
+        return (child for _, child in self.named_children())
+
+    def modules(self) -> Iterator[Module]:
+        return (module for _, module in self.named_modules())
+
+    def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
+        return (parameter for _, parameter in self.named_parameters(recurse=recurse))
+
+    def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
+        return (buffer for _, buffer in self.named_buffers(recurse=recurse))
+
+    # Changing every member
+
+    def apply(self, fn: Callable[[Module], object]) -> Self:
+        for child in self.children():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    def train(self, mode: bool = True) -> Self:
+        if not isinstance(mode, bool):
+            raise ValueError(
+                "train() only sets the mode, to True or False; it does not fit a model"
+            )
+        self.training = mode
+        for child in self.children():
+            child.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        return self.train(False)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        for parameter in self.parameters():
+            parameter.requires_grad = requires_grad
+        return self
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        clear_gradients(self.parameters(), set_to_none)
+
+    def to(self, *args: Any, **kwargs: Any) -> Self:
+        """Convert the float parameters and buffers to a dtype. The only device is the CPU."""
+        dtype = conversion(*args, **kwargs)
+        if dtype is not None and dtype.kind != "f":
+            raise TypeError(f"a module converts to float32 or float64, not {dtype}")
+        for tensor in (*self.parameters(), *self.buffers()) if dtype else ():
+            for x in (tensor, tensor.grad):
+                if x is not None and x.is_floating_point() and x.dtype != dtype:
+                    x.data = x.data.to(dtype)
+        return self
+
+    def float(self) -> Self:
+        return self.to(FLOAT32)
+
+    def double(self) -> Self:
+        return self.to(FLOAT64)
+
+    def cpu(self) -> Self:
+        return self
+
+    def cuda(self, device: Any = None) -> Self:
+        return self.to("cuda")
+
+    # State
+
+    def _state(self) -> Iterator[tuple[str, Module, Tensor]]:
+        for path, module in self.named_modules(remove_duplicate=False):
+            saved = {k: v for k, v in module._own_buffers().items() if module._buffer_names[k]}
+            for name, tensor in (module._own_parameters() | saved).items():
+                yield _join(path, name), module, tensor
+
+    def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> dict[str, Tensor]:
+        """The parameters and buffers by name. They share the module's memory."""
+        return OrderedDict(
+            (prefix + k, x if keep_vars else x.detach()) for k, _, x in self._state()
+        )
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True
+    ) -> IncompatibleKeys:
+        """Copy values in. If any does not fit, nothing changes."""
+        if not isinstance(state_dict, Mapping):
+            raise TypeError(f"expected a state dict, got {type(state_dict).__name__}")
+        for path, module in self.named_modules():
+            module._before_loading(state_dict, _join(path, ""))
+        own = {name: tensor for name, _, tensor in self._state()}
+        missing = [k for k in own if k not in state_dict and not k.endswith("num_batches_tracked")]
+        keys = IncompatibleKeys(missing, [name for name in state_dict if name not in own])
+        kinds = zip(("Missing", "Unexpected"), keys if strict else ())
+        problems = [f"{kind} key(s) in state_dict: {names}" for kind, names in kinds if names]
+        pairs = {name: (own[name], state_dict[name]) for name in own if name in state_dict}
+        for name, (tensor, value) in pairs.items():
+            if not isinstance(value, Tensor):
+                problems.append(f"{name} is a {type(value).__name__}, not a minigrad Tensor")
+            elif value.shape != tensor.shape:
+                shapes = f"{value.array.shape} in the state dict, {tensor.array.shape} in the model"
+                problems.append(f"size mismatch for {name}: {shapes}")
+        if problems:
+            title = f"Error(s) in loading state_dict for {type(self).__name__}:"
+            raise RuntimeError("\n\t".join([title, *problems]))
+        with no_grad():
+            for tensor, value in pairs.values():
+                tensor.copy_(value)
+        return keys
+
+    def _before_loading(self, state_dict: Mapping[str, Any], prefix: str) -> None:
+        """A lazy layer takes its sizes from the state dict here."""
+
+    # Printing
+
+    def extra_repr(self) -> str:
+        return ""
+
+    def __repr__(self) -> str:
+        lines = self.extra_repr().splitlines()
+        if not self._modules and len(lines) <= 1:
+            return f"{type(self).__name__}({''.join(lines)})"
+        lines += [f"({name}): {child!r}" for name, child in self._modules.items()]
+        return f"{type(self).__name__}(\n" + "\n".join(lines).replace("\n", "\n  ").join(
+            ["  ", "\n)"]
+        )
+
+
+def clear_gradients(parameters: Any, set_to_none: bool) -> None:
+    for parameter in parameters:
+        if set_to_none or parameter.gradient is None:
+            parameter.gradient = None
+        else:
+            parameter.gradient = parameter.gradient.detach().zero_()
+
+
+def _join(path: str, name: str) -> str:
+    return f"{path}.{name}" if path else name
+
+
+def _without_repeats(pairs: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    seen = set()
+    for name, value in pairs:
+        if id(value) not in seen:
+            seen.add(id(value))
+            yield name, value

@@ -1,0 +1,156 @@
+"""Normalization layers. Their constructors also take `dtype` and `device`."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from minigrad._creation import ones, tensor, zeros
+from minigrad._tensor import Tensor
+from minigrad.nn import functional as F
+from minigrad.nn import init
+from minigrad.nn.module import Module, Parameter
+from minigrad.ops.operands import check_tensors, sizes_of
+
+
+class Affine(Module):
+    """A scale gamma (`weight`) that starts at 1, and a shift beta (`bias`) that starts at 0."""
+
+    def __init__(self, shape: Sequence[int], affine: bool, bias: bool, **to: Any) -> None:
+        self.weight = Parameter(ones(shape, **to)) if affine else None
+        self.bias = Parameter(zeros(shape, **to)) if affine and bias else None
+
+    def reset_parameters(self) -> None:
+        for parameter, value in ((self.weight, 1), (self.bias, 0)):
+            if parameter is not None:
+                init.constant_(parameter, value)
+
+
+class BatchNorm(Affine):
+    """Normalises each channel over the batch in training, and by running statistics in eval mode.
+
+    `momentum` is the weight of each new batch in those; None weights all batches alike.
+    """
+
+    shapes: ClassVar[dict[int, str]]  # the inputs that it takes, by their number of dimensions
+    running_mean: Tensor | None
+    running_var: Tensor | None
+    num_batches_tracked: Tensor | None
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        *,
+        bias: bool = True,
+        **to: Any,
+    ) -> None:
+        self.num_features, self.eps, self.momentum = num_features, eps, momentum
+        self.affine, self.track_running_stats = affine, track_running_stats
+        super().__init__([num_features], affine, bias, **to)
+        track = track_running_stats
+        self.register_buffer("running_mean", zeros(num_features, **to) if track else None)
+        self.register_buffer("running_var", ones(num_features, **to) if track else None)
+        self.register_buffer("num_batches_tracked", tensor(0) if track else None)
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not isinstance(input, Tensor) or input.array.ndim not in self.shapes:
+            check_tensors(type(self).__name__, input)
+            expected = " or ".join(self.shapes.values())
+            raise ValueError(f"expected input of shape {expected}, got {input.array.shape}")
+        mean, variance, momentum = self.running_mean, self.running_var, self.momentum
+        if self.training and not self.track_running_stats:
+            mean = variance = None
+        counter = self.num_batches_tracked if self.training and mean is not None else None
+        batches = 1 if counter is None else counter.array.item() + 1
+        momentum = 1 / batches if momentum is None else momentum
+        training = self.training or mean is None
+        output = F.batch_norm(
+            input, mean, variance, self.weight, self.bias, training, momentum, self.eps
+        )
+        if counter is not None and input.array.size:
+            counter.array.fill(batches)
+        return output
+
+    def reset_running_stats(self) -> None:
+        starts = (self.running_mean, 0), (self.running_var, 1), (self.num_batches_tracked, 0)
+        for buffer, value in starts:
+            if buffer is not None:
+                init.constant_(buffer, value)
+
+    def reset_parameters(self) -> None:
+        self.reset_running_stats()
+        super().reset_parameters()
+
+    def extra_repr(self) -> str:
+        names = "eps", "momentum", "affine", "track_running_stats"
+        return ", ".join([str(self.num_features), *(f"{k}={getattr(self, k)}" for k in names)])
+
+
+class BatchNorm1d(BatchNorm):
+    """BatchNorm for (N, C) and (N, C, L)."""
+
+    shapes = {2: "(N, C)", 3: "(N, C, L)"}
+
+
+class BatchNorm2d(BatchNorm):
+    """BatchNorm for images: each channel's statistics span N * H * W values."""
+
+    shapes = {4: "(N, C, H, W)"}
+
+
+class BatchNorm3d(BatchNorm):
+    """BatchNorm for volumes."""
+
+    shapes = {5: "(N, C, D, H, W)"}
+
+
+class LayerNorm(Affine):
+    """Normalises each example over its last dimensions."""
+
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        eps: float = 1e-5,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+        **to: Any,
+    ) -> None:
+        self.normalized_shape = sizes_of([normalized_shape])
+        self.eps, self.elementwise_affine = eps, elementwise_affine
+        super().__init__(self.normalized_shape, elementwise_affine, bias, **to)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.normalized_shape}, eps={self.eps}, elementwise_affine={self.elementwise_affine}"
+        )
+
+
+class GroupNorm(Affine):
+    """Normalises each example over groups of channels."""
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        *,
+        bias: bool = True,
+        **to: Any,
+    ) -> None:
+        if num_groups < 1 or num_channels % num_groups:
+            raise ValueError(f"{num_channels} channels cannot be cut into {num_groups} groups")
+        self.num_groups, self.num_channels = num_groups, num_channels
+        self.eps, self.affine = eps, affine
+        super().__init__([num_channels], affine, bias, **to)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
+
+    def extra_repr(self) -> str:
+        return f"{self.num_groups}, {self.num_channels}, eps={self.eps}, affine={self.affine}"

@@ -1,0 +1,155 @@
+"""Modules without parameters: each holds the options of one function, and calls it."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from minigrad._tensor import Tensor
+from minigrad.nn import functional as F
+from minigrad.nn.module import Module
+
+
+class Configured(Module):
+    """The constructor takes the function's own options, which become attributes."""
+
+    function: ClassVar[Callable[..., Tensor]]
+    options: ClassVar[inspect.Signature]
+    names: ClassVar[tuple[str, ...]]
+
+    def __init_subclass__(cls, function: Callable[..., Tensor] | None = None) -> None:
+        if function is not None:
+            cls.function, cls.__doc__ = staticmethod(function), function.__doc__
+            parameters = inspect.signature(function).parameters
+            supplied = ("input", "target", "training", "dtype")
+            cls.names = tuple(name for name in parameters if name not in supplied)
+            cls.options = inspect.Signature([parameters[name] for name in cls.names])
+            cls.__signature__ = cls.options  # type: ignore[attr-defined]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        try:
+            given = self.options.bind(*args, **kwargs)
+        except TypeError as error:
+            hint = ". Make the module first, then call it: nn.ReLU()(x)" * any(
+                isinstance(arg, Tensor) for arg in args
+            )
+            raise TypeError(f"{type(self).__name__}(): {error}{hint}") from None
+        given.apply_defaults()
+        for name, value in given.arguments.items():
+            if name.endswith("weight"):
+                self.register_buffer(name, value)
+            else:
+                setattr(self, name, value)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return self.function(input, *[getattr(self, name) for name in self.names])
+
+    def extra_repr(self) -> str:
+        values = {name: getattr(self, name) for name in self.names}
+        shown = {
+            k: v
+            for k, v in values.items()
+            if not (v is None or v is False or isinstance(v, Tensor))
+        }
+        return ", ".join(f"{name}={value!r}" for name, value in shown.items())
+
+
+class Identity(Module):
+    """Returns its input."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    def forward(self, input: Any) -> Any:
+        return input
+
+
+def _flatten(input: Tensor, start_dim: int = 1, end_dim: int = -1) -> Tensor:
+    """Merge each example's dimensions into one."""
+    return Tensor.flatten(input, start_dim, end_dim)
+
+
+class Flatten(Configured, function=_flatten): ...
+
+
+class Sigmoid(Configured, function=F.sigmoid):
+    def forward(self, input: Tensor) -> Tensor:
+        return F.sigmoid(input)
+
+
+class Tanh(Configured, function=F.tanh): ...
+
+
+class ReLU(Configured, function=F.relu):
+    inplace: bool
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.relu(input, self.inplace)
+
+
+class LeakyReLU(Configured, function=F.leaky_relu): ...
+
+
+class Softmax(Configured, function=F.softmax): ...
+
+
+class LogSoftmax(Configured, function=F.log_softmax): ...
+
+
+class LocalResponseNorm(Configured, function=F.local_response_norm): ...
+
+
+def _max_pool2d(
+    input: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    return_indices: bool = False,  # PyTorch's module and function order these two differently
+    ceil_mode: bool = False,
+) -> Tensor:
+    """The largest value in each window."""
+    return F.max_pool2d(input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+
+
+class MaxPool2d(Configured, function=_max_pool2d): ...
+
+
+class AvgPool2d(Configured, function=F.avg_pool2d): ...
+
+
+class AdaptiveAvgPool2d(Configured, function=F.adaptive_avg_pool2d): ...
+
+
+class Dropout(Configured, function=F.dropout):
+    p: float
+    inplace: bool
+
+    def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
+        F.dropout(Tensor(), p, training=False)  # refuses a bad p now, not at the first step
+        super().__init__(p, inplace)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return self.function(input, self.p, self.training, self.inplace)
+
+
+class Dropout2d(Dropout, function=F.dropout2d): ...
+
+
+class Loss(Configured):
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:  # type: ignore[override]
+        return self.function(input, target, *[getattr(self, name) for name in self.names])
+
+
+class CrossEntropyLoss(Loss, function=F.cross_entropy): ...
+
+
+class NLLLoss(Loss, function=F.nll_loss): ...
+
+
+class MSELoss(Loss, function=F.mse_loss): ...
+
+
+class BCELoss(Loss, function=F.binary_cross_entropy): ...
+
+
+class BCEWithLogitsLoss(Loss, function=F.binary_cross_entropy_with_logits): ...

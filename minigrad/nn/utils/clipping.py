@@ -1,0 +1,30 @@
+"""Limiting the size of a step."""
+
+from collections.abc import Iterable
+
+from minigrad._creation import tensor
+from minigrad._tensor import Tensor
+from minigrad.engine.mode import no_grad
+from minigrad.ops.shape import stack
+
+
+def clip_grad_norm_(
+    parameters: Tensor | Iterable[Tensor],
+    max_norm: float,
+    norm_type: float | str = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
+    """Scale the gradients so that their joint norm is at most max_norm. Returns the norm before."""
+    parameters = [parameters] if isinstance(parameters, Tensor) else parameters
+    grads, p = [x.grad for x in parameters if x.grad is not None], float(norm_type)
+    if not grads:
+        return tensor(0.0)
+    with no_grad():
+        total = stack([grad.norm(p) for grad in grads]).norm(p)
+        if error_if_nonfinite and not total.isfinite():
+            raise RuntimeError(f"the gradients' norm is {total.item()}, so they cannot be clipped")
+        scale = (max_norm / (total + 1e-6)).item()
+        for grad in grads if not scale >= 1 else ():
+            grad.mul_(scale)
+    return total

@@ -1,0 +1,66 @@
+"""Algorithm 2 of the BatchNorm paper: statistics for inference, from the finished weights."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from minigrad._tensor import Tensor
+from minigrad.engine.mode import no_grad
+from minigrad.nn.module import Module
+from minigrad.nn.normalization import BatchNorm
+
+
+@contextmanager
+def measuring(model: Module) -> Iterator[list[BatchNorm]]:
+    """The layers with running statistics. Modes and momenta are put back afterwards, and after an
+    error the statistics too."""
+    layers = [m for m in model.modules() if isinstance(m, BatchNorm) and m.running_mean is not None]
+    buffers = [(buffer, buffer.clone()) for layer in layers for buffer in layer.buffers()]
+    with ExitStack() as undo, no_grad():
+        for module in model.modules():
+            for name in ("training", "momentum") if module in layers else ("training",):
+                undo.callback(setattr, module, name, getattr(module, name))
+        try:
+            yield layers
+        except BaseException:
+            for buffer, before in buffers:
+                buffer.data = before
+            raise
+
+
+def run_batches(model: Module, batches: Iterable[Any]) -> int:
+    """Each batch is an input, or a tuple that starts with one. Returns how many there were."""
+    count = 0
+    for batch in batches:
+        model(batch[0] if isinstance(batch, tuple | list) else batch)
+        count += 1
+    return count
+
+
+def set_population_statistics(model: Module, batches: Iterable[Any]) -> None:
+    """Set each BN's running statistics to the average of the batches' means and unbiased variances.
+
+    Batches are inputs or (input, target) pairs, and count by their size. All other layers run in
+    eval mode, as they will at inference. No weight changes, nor any module's mode.
+    """
+    if isinstance(batches, Tensor):
+        raise TypeError(
+            "expected batches, not one tensor: pass a DataLoader, or x.split(batch_size)"
+        )
+    seen: Counter[BatchNorm] = Counter()
+
+    def weigh(layer: BatchNorm, inputs: tuple[Tensor]) -> None:
+        if size := inputs[0].numel():
+            if not seen[layer]:
+                layer.reset_running_stats()
+            seen[layer] += size
+            layer.momentum = size / seen[layer]  # which makes the moving average a weighted mean
+
+    with measuring(model) as layers, ExitStack() as hooks:
+        model.eval()
+        for layer in layers:
+            layer.training = True
+            hooks.enter_context(layer.register_forward_pre_hook(weigh))
+        if not run_batches(model, batches):
+            raise ValueError("there were no batches to take statistics from")

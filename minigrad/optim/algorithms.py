@@ -1,0 +1,225 @@
+"""The update rules. SGD, Adagrad and Adam run in _kernels/optimizers.pxi.
+
+Below, g is the gradient plus weight_decay times the parameter p. All take `maximize`, and accept
+and ignore `foreach` and `fused`, which are hints about hardware.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from minigrad._kernels import kernels
+from minigrad._tensor import Tensor
+from minigrad.engine import Array
+from minigrad.optim.optimizer import Optimizer, Settings
+
+
+class Rule(Optimizer):
+    def __init__(
+        self,
+        params: Iterable[Any],
+        maximize: bool = False,
+        foreach: bool | None = None,
+        fused: bool | None = None,
+        *,
+        settings: Settings,
+    ) -> None:
+        super().__init__(params, {**settings, "maximize": maximize})
+
+    def check(self, group: Settings) -> None:
+        for name in self.defaults.keys() - {"betas", "dampening"}:
+            if not group[name] >= 0:
+                raise ValueError(f"Invalid {name}: {group[name]}; it must not be negative")
+
+
+def _buffer(state: Settings, name: str, p: Tensor, start: float = 0) -> Tensor:
+    buffer: Tensor | None = state.get(name)
+    if buffer is None:
+        buffer = state[name] = p.new_full(p.shape, start)
+    return buffer
+
+
+def _count_step(state: Settings) -> int:
+    step = state["step"] = int(state.get("step", 0)) + 1
+    return step
+
+
+def _in_kernel(
+    name: str, p: Tensor, grad: Tensor, states: tuple[Array, ...], *settings: Any
+) -> None:
+    kernels[p.array.dtype].optimizer_step(name, p.array, grad.array, states, settings)
+    p.mark_written()
+
+
+class SGD(Rule):
+    """v = momentum * v + (1 - dampening) * g;  p -= lr * v, or with Nesterov g + momentum * v."""
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-3,
+        momentum: float = 0,
+        dampening: float = 0,
+        weight_decay: float = 0,
+        nesterov: bool = False,
+        **options: Any,
+    ) -> None:
+        settings = {"lr": lr, "momentum": momentum, "dampening": dampening}
+        settings |= {"weight_decay": weight_decay, "nesterov": nesterov}
+        super().__init__(params, settings=settings, **options)
+
+    def check(self, group: Settings) -> None:
+        super().check(group)
+        if group["nesterov"] and (group["momentum"] <= 0 or group["dampening"] != 0):
+            raise ValueError("Nesterov momentum requires a momentum and zero dampening")
+
+    def update(self, p: Tensor, grad: Tensor, state: Settings, group: Settings) -> None:
+        lr, decay, momentum = group["lr"], group["weight_decay"], group["momentum"]
+        if not momentum:
+            return _in_kernel("sgd", p, grad, (), lr, decay, 0, 0, False)
+        share = 1 - group["dampening"] if "momentum_buffer" in state else 1
+        states = (_buffer(state, "momentum_buffer", p).array,)
+        _in_kernel("sgd", p, grad, states, lr, decay, momentum, share, group["nesterov"])
+
+
+class Adagrad(Rule):
+    """sum += g**2;  p -= lr * g / (sqrt(sum) + eps)"""
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-2,
+        lr_decay: float = 0,
+        weight_decay: float = 0,
+        initial_accumulator_value: float = 0,
+        eps: float = 1e-10,
+        **options: Any,
+    ) -> None:
+        settings = {"lr": lr, "lr_decay": lr_decay, "weight_decay": weight_decay, "eps": eps}
+        settings["initial_accumulator_value"] = initial_accumulator_value
+        super().__init__(params, settings=settings, **options)
+
+    def update(self, p: Tensor, grad: Tensor, state: Settings, group: Settings) -> None:
+        lr = group["lr"] / (1 + (_count_step(state) - 1) * group["lr_decay"])
+        states = (_buffer(state, "sum", p, group["initial_accumulator_value"]).array,)
+        _in_kernel("adagrad", p, grad, states, lr, group["weight_decay"], group["eps"])
+
+
+class Adam(Rule):
+    """With unbiased moving averages m of g and v of g**2:  p -= lr * m / (sqrt(v) + eps)"""
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        amsgrad: bool = False,
+        *,
+        decoupled_weight_decay: bool = False,
+        **options: Any,
+    ) -> None:
+        settings = {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
+        settings |= {"amsgrad": amsgrad, "decoupled_weight_decay": decoupled_weight_decay}
+        super().__init__(params, settings=settings, **options)
+
+    def check(self, group: Settings) -> None:
+        super().check(group)
+        if len(group["betas"]) != 2 or not all(0 <= beta < 1 for beta in group["betas"]):
+            raise ValueError(f"Invalid betas: {group['betas']}; expected two numbers in [0, 1)")
+        if group["amsgrad"]:
+            raise NotImplementedError("amsgrad=True is not implemented")
+
+    def update(self, p: Tensor, grad: Tensor, state: Settings, group: Settings) -> None:
+        lr, decay, (beta1, beta2) = group["lr"], group["weight_decay"], group["betas"]
+        decay, shrink = (0, 1 - lr * decay) if group["decoupled_weight_decay"] else (decay, 1)
+        # The averages start at 0. Correcting for that only rescales lr and eps.
+        step = _count_step(state)
+        root = math.sqrt(1 - beta2**step)
+        lr, eps = lr * root / (1 - beta1**step), group["eps"] * root
+        states = _buffer(state, "exp_avg", p).array, _buffer(state, "exp_avg_sq", p).array
+        _in_kernel("adam", p, grad, states, lr, decay, eps, beta1, beta2, shrink)
+
+
+class AdamW(Adam):
+    """Adam whose weight decay shrinks p directly, and stays out of the averages."""
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 1e-2,
+        amsgrad: bool = False,
+        **options: Any,
+    ) -> None:
+        options["decoupled_weight_decay"] = True
+        super().__init__(params, lr, betas, eps, weight_decay, amsgrad, **options)
+
+
+def _decayed(grad: Tensor, p: Tensor, group: Settings) -> Tensor:
+    decay: float = group["weight_decay"]
+    return grad + p * decay if decay else grad
+
+
+def _average(state: Settings, name: str, value: Tensor, keep: float) -> Tensor:
+    return _buffer(state, name, value).mul_(keep).add_(value, alpha=1 - keep)
+
+
+class RMSprop(Rule):
+    """With a moving average v of g**2:  p -= lr * g / (sqrt(v) + eps)"""
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-2,
+        alpha: float = 0.99,
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        momentum: float = 0,
+        centered: bool = False,
+        **options: Any,
+    ) -> None:
+        settings = {"lr": lr, "alpha": alpha, "eps": eps, "weight_decay": weight_decay}
+        settings |= {"momentum": momentum, "centered": centered}
+        super().__init__(params, settings=settings, **options)
+
+    def update(self, p: Tensor, grad: Tensor, state: Settings, group: Settings) -> None:
+        _count_step(state)
+        g = _decayed(grad, p, group)
+        variance = _average(state, "square_avg", g * g, group["alpha"])
+        if group["centered"]:
+            variance = variance - _average(state, "grad_avg", g, group["alpha"]) ** 2
+        change = g / variance.sqrt().add_(group["eps"])
+        if group["momentum"]:
+            change = _buffer(state, "momentum_buffer", p).mul_(group["momentum"]).add_(change)
+        p.sub_(change, alpha=group["lr"])
+
+
+class Adadelta(Rule):
+    """With moving averages v of g**2 and u of past changes squared:
+    p -= lr * g * sqrt((u + eps) / (v + eps))"""
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1.0,
+        rho: float = 0.9,
+        eps: float = 1e-6,
+        weight_decay: float = 0,
+        **options: Any,
+    ) -> None:
+        if rho > 1:
+            raise ValueError(f"Invalid rho: {rho}; it must be between 0 and 1")
+        settings = {"lr": lr, "rho": rho, "eps": eps, "weight_decay": weight_decay}
+        super().__init__(params, settings=settings, **options)
+
+    def update(self, p: Tensor, grad: Tensor, state: Settings, group: Settings) -> None:
+        _count_step(state)
+        g, eps = _decayed(grad, p, group), group["eps"]
+        variance = _average(state, "square_avg", g * g, group["rho"])
+        change = g * ((_buffer(state, "acc_delta", p) + eps) / (variance + eps)).sqrt()
+        _average(state, "acc_delta", change * change, group["rho"])
+        p.sub_(change, alpha=group["lr"])

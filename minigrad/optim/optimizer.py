@@ -1,0 +1,107 @@
+"""What optimizers share: groups of parameters with their settings, and state for each."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from minigrad._tensor import Tensor
+from minigrad.engine.mode import enable_grad, no_grad
+from minigrad.nn.module import clear_gradients
+
+Settings = dict[str, Any]
+
+
+class Optimizer:
+    """Subclasses write `update`, for one parameter, or `step`, for all."""
+
+    def __init__(self, params: Iterable[Any], defaults: Settings) -> None:
+        if isinstance(params, Tensor) or not isinstance(params, Iterable):
+            raise TypeError(
+                f"expected parameters, got a {type(params).__name__}: "
+                "pass model.parameters(), or a list of tensors"
+            )
+        self.defaults = defaults
+        self.param_groups: list[Settings] = []
+        self.state: defaultdict[Tensor, Settings] = defaultdict(dict)
+        groups = list(params)
+        if not groups:
+            raise ValueError(
+                "optimizer got an empty parameter list. Are the layers in a plain list, "
+                "where nn.ModuleList is needed?"
+            )
+        for group in groups if isinstance(groups[0], dict) else [{"params": groups}]:
+            self.add_param_group(group)
+
+    def add_param_group(self, param_group: Settings) -> None:
+        given = param_group["params"]
+        params = [given] if isinstance(given, Tensor) else list(given)
+        params = [p[1] if isinstance(p, tuple) else p for p in params]  # from named_parameters
+        for p in params:
+            if not isinstance(p, Tensor):
+                raise TypeError(f"optimizer can only optimize tensors, got {type(p).__name__}")
+            if not p.is_leaf:
+                raise ValueError("can't optimize a non-leaf tensor: make it with nn.Parameter()")
+        if not set(params).isdisjoint(self._parameters()):
+            raise ValueError("some parameters appear in more than one parameter group")
+        group = {**self.defaults, **param_group, "params": list(dict.fromkeys(params))}
+        self.check(group)
+        self.param_groups.append(group)
+
+    def check(self, group: Settings) -> None:
+        """Raise ValueError for settings that make no sense."""
+
+    def _parameters(self) -> list[Tensor]:
+        return [p for group in self.param_groups for p in group["params"]]
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        for group in self.param_groups:
+            clear_gradients(group["params"], set_to_none)
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update each parameter that has a gradient. `closure` computes the loss, if given."""
+        loss = None if closure is None else enable_grad(closure)()
+        with no_grad():
+            for group in self.param_groups:
+                maximize = group.get("maximize")
+                for p in group["params"]:
+                    if (grad := p.gradient) is not None:
+                        self.update(p, -grad if maximize else grad, self.state[p], group)
+        return loss
+
+    def update(self, p: Tensor, grad: Tensor, state: Settings, group: Settings) -> None:
+        raise NotImplementedError
+
+    def state_dict(self) -> Settings:
+        """Settings and state, with parameters by number. It shares the optimizer's memory."""
+        numbers = {p: number for number, p in enumerate(self._parameters())}
+        state = {n: dict(self.state[p]) for p, n in numbers.items() if self.state.get(p)}
+        groups = [{**g, "params": [numbers[p] for p in g["params"]]} for g in self.param_groups]
+        return {"state": state, "param_groups": groups}
+
+    def load_state_dict(self, state_dict: Settings) -> None:
+        """Copy settings and state in. If they do not fit, nothing changes."""
+        groups = copy.deepcopy(state_dict["param_groups"])
+        sizes = [[len(group["params"]) for group in side] for side in (groups, self.param_groups)]
+        if sizes[0] != sizes[1]:
+            raise ValueError(f"the state dict has groups of {sizes[0]} parameters, not {sizes[1]}")
+        numbers = [number for group in groups for number in group["params"]]
+        state: defaultdict[Tensor, Settings] = defaultdict(dict)
+        for number, p in zip(numbers, self._parameters()):
+            for name, value in state_dict["state"].get(number, {}).items():
+                if isinstance(value, Tensor) and name != "step":
+                    if value.ndim and p.numel() and value.shape != p.shape:
+                        shapes = f"shape {value.array.shape}, not {p.array.shape}"
+                        raise ValueError(f"{name} of parameter {number} has {shapes}")
+                    value = value.detach().to(p.dtype)
+                state[p][name] = copy.deepcopy(value)
+        for own, saved in zip(self.param_groups, groups):
+            own.update(saved, params=own["params"])
+        self.state = state
+
+    def __repr__(self) -> str:
+        lines = [f"{type(self).__name__} ("]
+        for number, group in enumerate(self.param_groups):
+            lines.append(f"Parameter Group {number}")
+            lines += [f"    {name}: {group[name]}" for name in sorted(group) if name != "params"]
+        return "\n".join([*lines, ")"])
