@@ -1,0 +1,105 @@
+"""minigrad: a small tensor and autograd framework with BatchNorm as its first-class op."""
+
+import importlib
+from typing import Any
+
+import numpy as np
+
+from minigrad import autograd, nn, optim
+from minigrad._creation import (
+    FloatTensor,
+    LongTensor,
+    arange,
+    as_tensor,
+    empty,
+    empty_like,
+    eye,
+    from_numpy,
+    full,
+    full_like,
+    is_tensor,
+    linspace,
+    ones,
+    ones_like,
+    tensor,
+    zeros,
+    zeros_like,
+)
+from minigrad._device import accelerator, backends, cuda, device
+from minigrad._generator import Generator
+from minigrad._kernels import get_num_threads, set_num_threads
+from minigrad._random import (
+    get_rng_state,
+    manual_seed,
+    multinomial,
+    normal,
+    rand,
+    rand_like,
+    randint,
+    randint_like,
+    randn,
+    randn_like,
+    randperm,
+    set_rng_state,
+)
+from minigrad._tensor import Size, Tensor
+from minigrad.engine.mode import (
+    enable_grad,
+    inference_mode,
+    is_grad_enabled,
+    naive,
+    no_grad,
+    set_grad_enabled,
+)
+from minigrad.ops.activations import log_softmax, relu, sigmoid, softmax, tanh
+from minigrad.ops.arithmetic import add, div, mul, neg, pow, sub
+from minigrad.ops.compare import allclose, eq, equal, ge, gt, isfinite, isnan, le, lt, ne
+from minigrad.ops.index import gather
+from minigrad.ops.maths import (
+    abs,
+    clamp,
+    clone,
+    cos,
+    exp,
+    log,
+    log10,
+    maximum,
+    minimum,
+    rsqrt,
+    sin,
+    sqrt,
+    where,
+)
+from minigrad.ops.matmul import matmul, mm
+from minigrad.ops.order import amax, amin, argmax, argmin, histogram, max, min, quantile, topk
+from minigrad.ops.reduce import all, any, mean, norm, std, sum, var
+from minigrad.ops.shape import (
+    cat,
+    chunk,
+    flatten,
+    permute,
+    reshape,
+    split,
+    squeeze,
+    stack,
+    t,
+    transpose,
+    unsqueeze,
+)
+
+__version__ = "0.1.0"
+
+numel = Tensor.numel
+dtype = np.dtype
+float32 = float = np.dtype("float32")
+float64 = double = np.dtype("float64")
+int64 = long = np.dtype("int64")
+int32 = int = np.dtype("int32")
+uint8 = np.dtype("uint8")
+bool = np.dtype("bool")
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("vision", "probe", "lab"):  # loaded on use
+        return importlib.import_module(f"minigrad.{name}")
+    raise AttributeError(f"module 'minigrad' has no attribute {name!r}", name=name)

@@ -1,0 +1,5 @@
+"""Gradients as values, ops of your own, and gradient checks."""
+
+from minigrad.autograd.checks import GradcheckError, gradcheck, gradgradcheck
+from minigrad.autograd.function import Function
+from minigrad.autograd.gradients import backward, grad

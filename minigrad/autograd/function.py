@@ -1,0 +1,146 @@
+"""Ops that users write themselves."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from minigrad._tensor import Tensor
+from minigrad.engine import Array, Op
+from minigrad.engine.mode import Switch
+
+
+class Context:
+    """What `forward` leaves for `backward`. Anything but tensors can be set as an attribute."""
+
+    def __init__(self, needs_input_grad: tuple[bool, ...]) -> None:
+        self.needs_input_grad = needs_input_grad
+        self.saved_tensors: tuple[Any, ...] = ()
+
+    def save_for_backward(self, *tensors: Tensor | None) -> None:
+        if not all(x is None or isinstance(x, Tensor) for x in tensors):
+            raise TypeError("save_for_backward takes tensors; set other values as ctx.name = value")
+        self.saved_tensors = tensors
+
+
+class Function:
+    """Subclass this with static `forward(ctx, *inputs)` and `backward(ctx, *grads)`; call `apply`.
+
+    `backward` returns a gradient, or None, for each input. If it computes them with tensor ops
+    from saved inputs and outputs, higher derivatives work too.
+    """
+
+    forward: Callable[..., Any]
+    backward: Callable[..., Any]
+    setup_context: Callable[..., None] | None = None
+
+    @classmethod
+    def apply(cls, *inputs: Any) -> Any:
+        ctx = Context(tuple(isinstance(x, Tensor) and x.tracked for x in inputs))
+        stamps = [
+            (x.memory, x.memory.written) for x in inputs if isinstance(x, Tensor) and x.tracked
+        ]
+        with Switch("grad", False):
+            result = cls.forward(*inputs) if cls.setup_context else cls.forward(ctx, *inputs)
+            if cls.setup_context:
+                cls.setup_context(ctx, inputs, result)
+        if any(memory.written != before for memory, before in stamps):
+            raise RuntimeError(f"{cls.__name__}.forward wrote to an input in place: use a .clone()")
+        results = result if isinstance(result, tuple) else (result,)
+        if not any(ctx.needs_input_grad):
+            return result
+        outputs = Call(cls, ctx).link(inputs, results)
+        return tuple(outputs) if isinstance(result, tuple) else outputs[0]
+
+
+class Call(Op):
+    """One use of a Function. Its own output is a placeholder, from which the real ones hang."""
+
+    keeps_inputs = True
+
+    def __init__(self, function: type[Function], ctx: Context) -> None:
+        self.function, self.ctx = function, ctx
+        self.output_grads: dict[int, Tensor] = {}
+
+    def name(self) -> str:
+        return self.function.__name__
+
+    def forward(self, *arrays: Any) -> Array:
+        return np.zeros((), np.float32)
+
+    def link(self, inputs: Sequence[Any], results: Sequence[Any]) -> list[Any]:
+        # The engine keeps the saved tensors, as extra inputs, and checks them for writes.
+        saved, self.ctx.saved_tensors = self.ctx.saved_tensors, ()
+        self.input_shapes = [x.array.shape if isinstance(x, Tensor) else None for x in inputs]
+        self.result_types = [(y.shape, y.dtype) if isinstance(y, Tensor) else None for y in results]
+        # Which result each saved tensor is, if it is one and no input.
+        places = {id(y): i for i, y in enumerate(results) if not any(y is x for x in inputs)}
+        self.saved_results = [places.get(id(x)) for x in saved]
+        placeholder = self.apply(*inputs, *saved)
+        return [self.hang(i, placeholder, y) for i, y in enumerate(results)]
+
+    def hang(self, position: int, placeholder: Tensor, y: Any) -> Any:
+        if not isinstance(y, Tensor) or not y.is_floating_point():
+            return y
+        output = Output(self, position).apply(placeholder, y.detach())
+        output.memory = y.memory
+        return output
+
+    def backward(self, grad: Tensor) -> list[Tensor | None]:
+        given, self.output_grads, count = self.output_grads, {}, len(self.input_shapes)
+        grads = [
+            given[i] if i in given else kind and grad.new_zeros(kind[0], dtype=kind[1])
+            for i, kind in enumerate(self.result_types)
+        ]
+        placeholder = grad.wrap(grad.array)
+        placeholder.tracked, placeholder.grad_fn = True, self
+        saved = [self.input(count + i, grad) for i in range(len(self.saved_results))]
+        self.ctx.saved_tensors = tuple(
+            x if i is None else self.hang(i, placeholder, x)
+            for x, i in zip(saved, self.saved_results)
+        )
+        try:
+            result = self.function.backward(self.ctx, *grads)
+        finally:
+            self.ctx.saved_tensors = ()
+        return self.checked(list(result) if isinstance(result, tuple | list) else [result])
+
+    def checked(self, grads: list[Any]) -> list[Tensor | None]:
+        shapes, name = self.input_shapes, f"{self.name()}.backward"
+        if len(grads) < len(shapes) or any(g is not None for g in grads[len(shapes) :]):
+            raise RuntimeError(f"{name} returned {len(grads)} gradients for {len(shapes)} inputs")
+        for i, (grad, shape) in enumerate(zip(grads, shapes)):
+            if grad is None:
+                continue
+            if not isinstance(grad, Tensor):
+                raise TypeError(f"{name} returned a {type(grad).__name__}, not a Tensor or None")
+            pairs = zip((shape or ())[::-1], grad.shape[::-1])
+            fits = (
+                shape is not None and len(shape) <= grad.ndim and all(n in (1, m) for n, m in pairs)
+            )
+            if shape is None or (self.needs[i] and not fits):
+                raise RuntimeError(
+                    f"{name} returned a gradient of shape {grad.array.shape} for input {i}, "
+                    f"which {'is no tensor' if shape is None else f'has shape {shape}'}"
+                )
+            grad.share()
+        return grads
+
+
+class Output(Op):
+    """One result of a Call. It hands its gradient to the Call, which the walk reaches later."""
+
+    def __init__(self, call: Call, position: int) -> None:
+        self.call, self.position = call, position
+
+    def name(self) -> str:
+        return self.call.name()
+
+    def forward(self, placeholder: Array, y: Array) -> Array:
+        return y
+
+    def backward(self, grad: Tensor) -> tuple[Tensor, None]:
+        grads = self.call.output_grads
+        grad.share()
+        grads[self.position] = grads[self.position] + grad if self.position in grads else grad
+        return grad.new_zeros(()), None

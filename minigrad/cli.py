@@ -1,0 +1,30 @@
+"""The `minigrad` command."""
+
+import argparse
+import sys
+
+from minigrad import __version__, alias, check
+from minigrad.lab import command as lab
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="minigrad")
+    parser.add_argument("--version", action="version", version=f"minigrad {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    lab.add_arguments(commands.add_parser("lab", help="test a claim about BatchNorm on real data"))
+    commands.add_parser("check", help="check every fused op's values and gradients")
+    run = commands.add_parser("run", help="run a PyTorch script, unchanged, on minigrad")
+    run.add_argument("script")
+    run.add_argument("args", nargs=argparse.REMAINDER)
+    args = parser.parse_args(argv)
+
+    if args.command == "run":  # the script's own errors keep their tracebacks
+        return alias.run(args.script, args.args) or 0
+    try:
+        return check.main() if args.command == "check" else lab.run(args)
+    except (ValueError, OSError) as error:
+        print(f"minigrad: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("minigrad: interrupted", file=sys.stderr)
+        return 130
