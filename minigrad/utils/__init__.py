@@ -1,0 +1,3 @@
+"""Loaders and checkpoints."""
+
+from minigrad.utils import data
