@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad import autograd, nn, optim
+from minigrad import autograd, nn, optim, utils
 from minigrad._creation import (
     FloatTensor,
     LongTensor,
@@ -43,6 +43,7 @@ from minigrad._random import (
     set_rng_state,
 )
 from minigrad._tensor import Size, Tensor
+from minigrad.alias import as_torch
 from minigrad.engine.mode import (
     enable_grad,
     inference_mode,
@@ -86,6 +87,7 @@ from minigrad.ops.shape import (
     transpose,
     unsqueeze,
 )
+from minigrad.utils.checkpoint import load, save
 
 __version__ = "0.1.0"
 

@@ -1,0 +1,3 @@
+from minigrad._stand_ins import stand_in
+
+stand_in(__name__)

@@ -1,0 +1,107 @@
+"""Running PyTorch code unchanged: `torch` stands for minigrad, `torchvision` for its vision."""
+
+import importlib
+import os
+import re
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType, SimpleNamespace
+from typing import Any, cast
+
+from minigrad.nn.normalization import BatchNorm
+
+_ROOTS = {"torch": "minigrad", "torchvision": "minigrad.vision"}
+
+# PyTorch's inner modules that scripts import from. Here their names are in the package above.
+_INNER = re.compile(
+    r"torch\.nn\.(parameter|modules(\.[a-z]+)?|utils\.clip_grad)"
+    r"|torch\.optim\.(optimizer|sgd|adagrad|rmsprop|adadelta|adam|adamw)"
+    r"|torch\.autograd\.(function|grad_mode)"
+    r"|torchvision\.(datasets\.mnist|transforms\.transforms)"
+)
+
+
+def as_torch() -> None:
+    """From now on, `import torch` and `import torchvision` give minigrad. Call it first."""
+    if any(isinstance(finder, _Importer) for finder in sys.meta_path):
+        return
+    if loaded := [name for name in _ROOTS if name in sys.modules]:
+        raise RuntimeError(
+            f"The real {loaded[0]} is already imported. Restart Python or the notebook's kernel, "
+            "and call minigrad.as_torch() before importing it"
+        )
+    sys.meta_path.insert(0, _Importer())
+    # A process that multiprocessing spawns inherits sys.path, but not the importer.
+    sys.path.insert(0, os.path.join(os.path.dirname(__file__), "_stand_ins"))
+
+
+def run(script: str | os.PathLike[str], args: Sequence[str] = ()) -> None:
+    """Run a script as `python script args` would, with minigrad as its PyTorch."""
+    path = os.path.abspath(script)
+    try:
+        with open(path, "rb") as file:
+            source = file.read()
+    except OSError as error:
+        raise SystemExit(f"minigrad: cannot open {path}: {error.strerror}") from None
+    as_torch()
+    sys.argv = [os.fspath(script), *args]
+    sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    main.__file__ = path
+    try:
+        exec(compile(source, path, "exec"), vars(main))
+    except Exception as error:
+        # Report it as Python would: the traceback starts in the script, not here.
+        error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+        sys.excepthook(type(error), error, error.__traceback__)
+        raise SystemExit(1) from None
+
+
+def _outside(name: str) -> str:
+    return f"{name} is outside the subset of PyTorch that minigrad implements"
+
+
+def _counterpart(name: str) -> Any:
+    """minigrad's module or namespace for a module of PyTorch's, or None."""
+    if name in _ROOTS:
+        return importlib.import_module(_ROOTS[name])
+    parent_name, _, last = name.rpartition(".")
+    parent = _counterpart(parent_name)
+    if _INNER.fullmatch(name):
+        return parent
+    child = getattr(parent, last, None)
+    is_our_module = isinstance(child, ModuleType) and child.__name__.startswith("minigrad")
+    return child if is_our_module or isinstance(child, SimpleNamespace) else None
+
+
+class _Importer:
+    """Makes each torch module a thin front that looks its names up in minigrad's."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name.partition(".")[0] not in _ROOTS:
+            return None
+        if _counterpart(name) is None:
+            # Given no `name=`, `from torch import x` shows this message instead of its own.
+            raise ModuleNotFoundError(_outside(name))
+        return ModuleSpec(name, cast(Any, self), is_package=True)
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        return ModuleType(spec.name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        ours = _counterpart(module.__name__)
+
+        def look_up(attribute: str) -> Any:
+            name = f"{module.__name__}.{attribute}"
+            if _counterpart(name) is not None:
+                return importlib.import_module(name)
+            if attribute == "__file__" or not hasattr(ours, attribute):
+                raise AttributeError(_outside(name))
+            setattr(module, attribute, getattr(ours, attribute))  # found directly next time
+            return getattr(ours, attribute)
+
+        public = getattr(ours, "__all__", [name for name in dir(ours) if name[0] != "_"])
+        vars(module).update(__getattr__=look_up, __dir__=lambda: dir(ours), __all__=public)
+        if module.__name__ == "torch.nn.modules.batchnorm":  # how scripts find every BN layer
+            vars(module)["_BatchNorm"] = BatchNorm
