@@ -8,6 +8,7 @@ import gzip
 import io
 import itertools
 import math
+import re
 import struct
 import zipfile
 from collections.abc import Iterator
@@ -33,6 +34,7 @@ _IMPOSTORS = {
     (b"\xff\xfe", b"\xfe\xff"): "is UTF-16 text; save it as CSV UTF-8",
 }
 _LABEL_HEADINGS = {"label", "labels", "class", "target", "digit", "y"}
+_ROW_NUMBER_HEADINGS = {"", "id", "imageid", "index", "unnamed: 0"}
 
 
 def read_idx(images_path: Path, labels_path: Path) -> Examples:
@@ -63,15 +65,18 @@ def read_csv(path: Path) -> Examples:
         else:
             raise ValueError(f"has no rows of a label and {PIXELS} pixels")
 
+        columns = _csv_columns(header, cells)
         rows = itertools.chain([first], rows)
         blocks = []
-        while block := list(itertools.islice(rows, 1000)):  # floats for all would take 190 MB
-            blocks.append(_csv_numbers(block))
+        while block := list(itertools.islice(rows, 1000)):  # floats for all would take 380 MB
+            blocks.append(_csv_numbers(block, columns, width=max(len(header), 1 + PIXELS)))
         table = np.concatenate(blocks)
 
-        column = _label_column(header, table)
-        images = _as_images(np.delete(table, column, axis=1))
-        return images, _as_labels(table[:, column], len(images), "it")
+        # A corner pixel is nearly always 0, so it would pass for a label.
+        last_is_label = table[:, -1].max() < CLASSES and table[:, -1].mean() > table[:, 0].mean()
+        if last_is_label and not _LABEL_HEADINGS.intersection(header):
+            raise ValueError("the labels seem to be last; put them first, or head them 'label'")
+        return _as_images(table[:, 1:]), _as_labels(table[:, 0], len(table), "it")
 
 
 @contextmanager
@@ -146,38 +151,42 @@ def _csv_rows(text: IO[str]) -> Iterator[tuple[int, str]]:
             yield number, row
 
 
-def _csv_numbers(rows: list[tuple[int, str]]) -> Images:
+def _csv_columns(header: list[str], first_row: list[str]) -> list[int]:
+    """Where the label and each pixel stand: by name if the header numbers the pixels."""
+    numbered, others = {}, []
+    for column, name in enumerate(header):
+        if re.fullmatch(r"[a-z_ ]*\d+([x_]\d+)?", name):  # pixel12, 3x14, 12
+            numbered[column] = [int(number) for number in re.findall(r"\d+", name)]
+        elif name not in _ROW_NUMBER_HEADINGS:
+            others.append(column)
+    label = [column for column, name in enumerate(header) if name in _LABEL_HEADINGS]
+    if len(numbered) >= PIXELS:
+        columns = (label or others) + sorted(numbered, key=numbered.__getitem__)
+    else:
+        columns = label + [column for column in range(len(first_row)) if column not in label]
+    if len(columns) != 1 + PIXELS:
+        unlabelled = len(columns) == PIXELS and not label
+        cause = "the label column is missing" if unlabelled else "is cut off, or another table"
+        raise ValueError(f"{cause}: {len(columns)} columns, not a label and {PIXELS} pixels")
+    return columns
+
+
+def _csv_numbers(rows: list[tuple[int, str]], columns: list[int], width: int) -> Images:
+    needed = max(columns) + 1
     for number, row in rows:
-        if (columns := row.count(",") + 1) != 1 + PIXELS:
-            cause = "the label column is missing" if columns == PIXELS else "it is not one image"
-            if number > rows[0][0] and columns <= PIXELS:
-                cause = "it is cut off"
-            raise ValueError(
-                f"line {number} has {columns} columns, not a label and {PIXELS} pixels: {cause}"
-            )
+        if not needed <= (count := row.count(",") + 1) <= width:
+            cause = "is cut off" if count < needed else "is too long"
+            raise ValueError(f"line {number} {cause}: it has {count} of {width} columns")
     try:
         lines = [row for _, row in rows]
-        table = np.loadtxt(lines, delimiter=",", quotechar='"', comments=None, ndmin=2)
-        return _whole_numbers(table, "value", 255)
+        table = np.loadtxt(lines, delimiter=",", quotechar='"', usecols=columns, comments=None)
+        return _whole_numbers(table.reshape(len(rows), -1), "value", 255)
     except ValueError as error:
         if len(rows) > 1:
             for one in rows:  # find the line at fault
-                _csv_numbers([one])
+                _csv_numbers([one], columns, width)
         cause = str(error).replace("at row 0,", "in").replace("example 1 ", "")
         raise ValueError(f"line {rows[0][0]}: {cause}") from None
-
-
-def _label_column(header: list[str], table: Images) -> int:
-    if len(header) == 1 + PIXELS:
-        for column, name in enumerate(header):
-            if name in _LABEL_HEADINGS:
-                return column
-        if header[0] in ("", "id", "imageid", "index"):
-            raise ValueError("the label column is missing: the first column numbers the rows")
-    # A corner pixel is nearly always 0, so it would pass for a label.
-    if table[:, -1].max() < CLASSES and table[:, -1].mean() > table[:, 0].mean() + 1:
-        raise ValueError("the labels seem to be last; put them first, or head their column 'label'")
-    return 0
 
 
 def _whole_numbers(values: NDArray[Any], what: str, highest: int) -> NDArray[np.uint8]:

@@ -1,0 +1,53 @@
+"""Showing a batch of images as one picture."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from minigrad._creation import from_numpy
+from minigrad._tensor import Tensor
+from minigrad.ops.shape import stack
+
+
+def make_grid(
+    tensor: Tensor | Sequence[Tensor],
+    nrow: int = 8,
+    padding: int = 2,
+    normalize: bool = False,
+    value_range: tuple[float, float] | None = None,
+    scale_each: bool = False,
+    pad_value: float = 0.0,
+) -> Tensor:
+    """Lay images (N, C, H, W) out in rows of `nrow`; grey images get three equal channels.
+
+    `normalize` maps `value_range`, or else the values found, to 0..1: for each image alone if
+    `scale_each`.
+    """
+    images = (tensor if isinstance(tensor, Tensor) else stack(list(tensor))).array
+    if not 2 <= images.ndim <= 4 or images.size == 0 or nrow < 1:
+        raise ValueError(f"cannot lay out shape {images.shape} in rows of {nrow} images (C, H, W)")
+    images = np.array(images, ndmin=4)
+    if images.shape[1] == 1:
+        images = images.repeat(3, axis=1)
+    if normalize:
+        images = images if images.dtype.kind == "f" else images.astype(np.float32)
+        axes = (1, 2, 3) if scale_each else None
+        low, high = value_range or (
+            images.min(axes, keepdims=True),
+            images.max(axes, keepdims=True),
+        )
+        scaled = (images.clip(low, high) - low) / np.maximum(high - low, 1e-5)
+        images = scaled.astype(images.dtype)
+
+    count, channels, height, width = images.shape
+    if count == 1:
+        return from_numpy(images[0])
+    columns = min(nrow, count)
+    down, across = height + padding, width + padding
+    shape = channels, padding + down * math.ceil(count / columns), padding + across * columns
+    grid = np.full(shape, pad_value, images.dtype)
+    for i, image in enumerate(images):
+        top, left = padding + down * (i // columns), padding + across * (i % columns)
+        grid[:, top : top + height, left : left + width] = image
+    return from_numpy(grid)
