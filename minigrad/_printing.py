@@ -43,7 +43,8 @@ def _number_format(array: Array) -> str:
 
 
 def describe(x: Value) -> str:
-    array, formatter = x.array, None
+    array = x.array
+    formatter: Any = None
     if array.dtype.kind == "f":
         shown = array
         for axis, size in enumerate(array.shape):
@@ -52,7 +53,7 @@ def describe(x: Value) -> str:
         style = _number_format(shown)
         width = max((len(style.format(n)) for n in shown.ravel().tolist()), default=0)
         formatter = {"float_kind": lambda number: style.format(float(number)).rjust(width)}
-    parts = [np.array2string(array, 80, separator=", ", prefix="tensor(", formatter=formatter)]  # type: ignore[call-overload]
+    parts = [np.array2string(array, 80, separator=", ", prefix="tensor(", formatter=formatter)]
     if array.size == 0 and array.ndim != 1:
         parts.append(f"size={array.shape}")
     if array.dtype.name not in ("float32", "int64", "bool"):

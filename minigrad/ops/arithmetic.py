@@ -81,7 +81,7 @@ class Pow(Binary):
 
     def backward(self, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
         a, b = self.input(0, grad), self.input(1, grad)
-        if not isinstance(b, Value):
+        if type(b) in (int, float, bool):
             slope = 0 if b == 0 else b * (a if b == 2 else a ** (b - 1))
             return grad * slope, None
         a = a if isinstance(a, Value) else grad.new_tensor(a)

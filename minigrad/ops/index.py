@@ -59,7 +59,7 @@ class Index(View):
     def __init__(self, places: Places) -> None:
         self.places = places
 
-    def forward(self, x: Array) -> Array:
+    def forward(self, x: Array) -> Any:
         self.input_shape, places = x.shape, self.places
         if places.picks_rows() and x.ndim and x.flags.c_contiguous:
             return x.take(places.arrays[0], 0)

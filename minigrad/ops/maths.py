@@ -78,7 +78,7 @@ class Abs(Op):
 class Where(Op):
     keeps_inputs = True
 
-    def forward(self, condition: Array, a: Any, b: Any) -> Array:
+    def forward(self, condition: Array, a: Any, b: Any) -> Any:
         try:
             return np.where(condition, a, b)
         except ValueError:
@@ -161,7 +161,7 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
         raise RuntimeError("clamp() needs min or max")
     if min is not None:
         input = where(input < min, min, input)
-    return input if max is None else where(input > max, max, input)  # type: ignore[no-any-return]
+    return input if max is None else where(input > max, max, input)
 
 
 class Maximum(Op):

@@ -73,7 +73,7 @@ def promote(a: Any, b: Any, to_float: bool = False) -> tuple[Any, Any]:
     if isinstance(a, Value) and a.array.dtype.kind == "f":
         if type(b) in _SCALAR_DTYPES or (isinstance(b, Value) and b.array.dtype == a.array.dtype):
             return a, b
-    like = a if isinstance(a, Value) else b
+    like: Any = a if isinstance(a, Value) else b
     check_tensors("this function", like)
     a, b = _operand(a, like), _operand(b, like)
 

@@ -131,7 +131,7 @@ def var(
 ) -> Tensor:
     """The variance. It divides by n - correction, which is n - 1 unless you say otherwise."""
     if isinstance(dim, bool):
-        dim, unbiased = None, dim
+        return var(input, None, dim, keepdim, correction=correction)
     check_floats("var", input)
     centred = input - mean(input, dim, True)
     degrees = _count(input, dim) - (unbiased if correction is None else correction)
