@@ -1,0 +1,72 @@
+"""Time each row in every framework, interleaved, and write the results as JSON."""
+
+import argparse
+import json
+import re
+import statistics
+import time
+from pathlib import Path
+
+import minigrad
+from benchmarks import report
+from benchmarks.rows import all_rows
+from benchmarks.worker import Variant, Workers
+
+ROUNDS, TURN = 5, 0.06  # each variant gets this many turns of this many seconds
+
+
+def variants(row, peers):
+    counts, layouts = sorted({1, minigrad.get_num_threads()}), (False, True)[: 1 + row.images]
+    yield Variant("minigrad")
+    if row.group == "BN":
+        yield Variant("minigrad", naive=True)
+    for name in peers if row.all_peers else set(peers) & {"eager"}:
+        for threads in counts:
+            if name == "eager":
+                yield from (Variant(name, threads, last) for last in layouts)
+            elif threads == counts[-1] or row.flops + row.traffic < 1e8:  # compiling is slow
+                yield Variant(name, threads, row.images and name == "compile")
+
+
+def measure(workers, row, peers):
+    """Seconds a step for each framework and layout, at its best thread count."""
+    first = {variant: workers.time(row, variant, TURN) for variant in variants(row, peers)}
+    times = {variant: [] for variant in first}
+    for number in range(ROUNDS):
+        for variant in first:
+            best = min(seconds for other, seconds in first.items() if str(other) == str(variant))
+            if number == 0 or (first[variant] < 1.6 * best and not variant.naive):
+                times[variant].append(workers.time(row, variant, TURN))
+    medians = sorted((statistics.median(seconds), str(variant)) for variant, seconds in times.items())
+    return {name: seconds for seconds, name in reversed(medians)}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help="only rows that match 'group: name'")
+    parser.add_argument("--peers", default="eager,compile,jax")
+    parser.add_argument("--seed", type=int, default=int(time.time()), help="of the random shapes")
+    parser.add_argument("--out", type=Path, default=Path("results/benchmark.json"))
+    args = parser.parse_args()
+
+    results = {"seed": args.seed, "rows": []}
+    if not args.pattern:
+        from benchmarks import machine
+
+        results["machine"] = machine.describe()
+    workers = Workers()
+    try:
+        for row in all_rows(args.seed):
+            if re.search(args.pattern, f"{row.group}: {row.name}"):
+                seconds = measure(workers, row, list(filter(None, args.peers.split(","))))
+                result = {**row._asdict(), "arguments": None, "seconds": seconds}
+                results["rows"].append(result)
+                print(report.progress(result), flush=True)
+    finally:
+        workers.close()
+    args.out.parent.mkdir(parents=True, exist_ok=True)
+    args.out.write_text(json.dumps(results, indent=1))
+
+
+if __name__ == "__main__":
+    main()

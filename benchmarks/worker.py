@@ -1,0 +1,104 @@
+"""One framework, in a process of its own, timing what it is asked to."""
+
+import importlib
+import itertools
+import multiprocessing
+import os
+import statistics
+import time
+import warnings
+from typing import NamedTuple
+
+
+class Variant(NamedTuple):
+    name: str  # minigrad, eager, compile or jax
+    threads: int = 0  # 0 is the framework's default
+    channels_last: bool = False
+    naive: bool = False
+
+    def __str__(self):
+        return "naive" if self.naive else self.name + " channels-last" * self.channels_last
+
+    def process(self):
+        """PyTorch can change its thread count as it goes; JAX cannot."""
+        if self.name in ("eager", "compile"):
+            return "torch", 0
+        return self.name, self.threads
+
+
+class Peer:
+    """What a workload needs to know of the framework that runs it."""
+
+    def __init__(self, variant):
+        self.name, self.threads, self.channels_last, self.naive = variant
+        self.torch = importlib.import_module(variant.process()[0])
+        self.draws = itertools.count()
+
+    def compiled(self, function, freeze=False):
+        if self.name != "compile":
+            return function
+        return self.torch.compile(function, dynamic=False, options={"freezing": freeze})
+
+    def activate(self):
+        if self.name in ("eager", "compile"):
+            self.torch.set_num_threads(self.threads)
+
+    def prepare(self, row):
+        self.activate()
+        module = "benchmarks.jax_workloads" if self.name == "jax" else "benchmarks.workloads"
+        step = getattr(importlib.import_module(module), row.workload)(self, *row.arguments)
+        for _ in range(3):
+            step()
+        return step
+
+
+def typical_time(step, seconds):
+    times, end = [], time.perf_counter() + seconds
+    while len(times) < 2 or time.perf_counter() < end:
+        start = time.perf_counter()
+        step()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])
+
+
+def serve(connection, framework, threads):
+    warnings.simplefilter("ignore")
+    if framework == "jax":
+        os.environ |= {"JAX_PLATFORMS": "cpu", "JAX_CPU_ENABLE_ASYNC_DISPATCH": "false"}
+        if threads == 1 and hasattr(os, "sched_setaffinity"):  # XLA sizes its pool by this
+            os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    current, ready = None, {}
+    while request := connection.recv():
+        row, variant, seconds = request
+        if row != current:
+            current, ready = row, {}
+            if framework == "torch":
+                importlib.import_module("torch").compiler.reset()
+        if variant not in ready:
+            peer = Peer(variant)
+            ready[variant] = peer, peer.prepare(row)
+        peer, step = ready[variant]
+        peer.activate()
+        connection.send(typical_time(step, seconds))
+
+
+class Workers:
+    """Starts each framework's process when it is first needed."""
+
+    def __init__(self):
+        self.connections = {}
+
+    def time(self, row, variant, seconds):
+        key = variant.process()
+        if key not in self.connections:
+            context = multiprocessing.get_context("spawn")
+            self.connections[key], theirs = context.Pipe()
+            context.Process(target=serve, args=(theirs, *key)).start()
+            theirs.close()
+        time.sleep(0.03)  # until the last framework's threads have stopped spinning
+        self.connections[key].send((row, variant, seconds))
+        return self.connections[key].recv()
+
+    def close(self):
+        for connection in self.connections.values():
+            connection.send(None)
