@@ -22,7 +22,7 @@ def first(data, count):
 def test_the_sample_is_real_mnist():
     sample = sources.load("mnist")
     assert (sample.description, sample.is_sample) == ("MNIST sample, 10,000 + 2,000", True)
-    assert sample.train_labels[:4].tolist() == [5, 1, 3, 6]  # examples 0, 6, 12 and 18
+    assert sample.train_labels[:4].tolist() == [5, 2, 3, 7]  # examples 0, 5, 10 and 15
     assert sample.train_images.mean() / 255 == pytest.approx(0.1307, abs=0.002)
     assert np.bincount(sample.test_labels).min() > 150
 
