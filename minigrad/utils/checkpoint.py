@@ -3,6 +3,7 @@
 Loading a checkpoint never runs code from it, as loading a pickle does.
 """
 
+import contextlib
 import errno
 import json
 import os
@@ -63,24 +64,26 @@ class _Refused(Exception):
 
 def _replace(path: Path, arrays: Arrays, metadata: dict[str, str]) -> None:
     """Write beside the file, then rename over it, which happens entirely or not at all."""
-    import shutil
-    import tempfile
-
     import safetensors.numpy
 
     if not path.parent.is_dir():
         raise RuntimeError(f"cannot save {path}: its folder does not exist")
     if path.exists() and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, "the file is read-only", str(path))
-    with tempfile.TemporaryDirectory(prefix=".saving-", dir=path.parent) as folder:
-        draft, ordinary = Path(folder, "draft"), Path(folder, "ordinary")
-        try:
-            safetensors.numpy.save_file(arrays, draft, metadata)
-        except safetensors.SafetensorError as error:
-            raise OSError(f"could not save {path}, which is unchanged: {error}") from None
-        ordinary.touch()  # safetensors makes its files private; give ours the usual permissions
-        shutil.copymode(path if path.exists() else ordinary, draft)
+    draft = path.with_name(f".saving-{os.urandom(8).hex()}")
+    try:
+        # safetensors makes its files private. Ours get the old file's permissions, or a new one's.
+        if not path.exists():
+            draft.touch()
+        mode = (draft if draft.exists() else path).stat().st_mode
+        safetensors.numpy.save_file(arrays, draft, metadata)
+        with contextlib.suppress(OSError):  # a USB stick may have no permissions to set
+            draft.chmod(mode)
         os.replace(draft, path)
+    except safetensors.SafetensorError as error:
+        raise OSError(f"could not save {path}, which is unchanged: {error}") from None
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _read(f: File) -> tuple[str | None, Arrays]:

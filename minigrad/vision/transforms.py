@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from minigrad._creation import from_numpy
 from minigrad._generator import stream
-from minigrad._tensor import Tensor
+from minigrad._tensor import Tensor, from_array
 
 Array = NDArray[Any]
 Transform = Callable[[Any], Any]
@@ -66,16 +66,18 @@ class Normalize:
             raise ValueError(f"Normalize takes (..., C, H, W), not shape {tuple(image.shape)}")
         mean = np.asarray(self.mean, image.dtype).reshape(-1, 1, 1)
         std = np.asarray(self.std, image.dtype).reshape(-1, 1, 1)
-        if not {len(mean), len(std)} <= {1, image.shape[-3]}:
+        if not {len(mean), len(std)} <= {1, image.array.shape[-3]}:
             raise RuntimeError(
                 f"Normalize has {len(mean)} means and {len(std)} deviations, "
-                f"but the image has {image.shape[-3]} channel(s)"
+                f"but the image has {image.array.shape[-3]} channel(s)"
             )
-        if not std.all():
+        if np.count_nonzero(std) < len(std):
             raise ValueError("Normalize would divide by a std of 0")
         if self.inplace:
             return image.sub_(from_numpy(mean)).div_(from_numpy(std))
-        return (image - from_numpy(mean)) / from_numpy(std)
+        if image.requires_grad:
+            return (image - from_numpy(mean)) / from_numpy(std)
+        return from_array((image.array - mean) / std)  # twice as quick for one small image
 
 
 class _Edit:
@@ -88,7 +90,7 @@ class _Edit:
         if isinstance(image, Tensor):
             if image.requires_grad:
                 raise NotImplementedError(f"{type(self).__name__} has no gradient; use .detach()")
-            return from_numpy(self.edit(image.numpy()).copy())
+            return from_array(self.edit(image.array).copy())
         pixels = self.edit(_channels_first(image))
         return (pixels[0] if np.ndim(image) == 2 else pixels.transpose(1, 2, 0)).copy()
 
@@ -213,7 +215,7 @@ def _to_tensor(pixels: Array) -> Tensor:
         return from_numpy(pixels.copy())
     scaled = pixels.astype(np.float32, order="C")
     scaled /= 255
-    return from_numpy(scaled)
+    return from_array(scaled)
 
 
 def _repeated(sizes: int | Sequence[int], count: int) -> list[int]:
