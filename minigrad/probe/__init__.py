@@ -1,0 +1,3 @@
+"""Looking inside a model."""
+
+from minigrad.probe.recorder import Recorder

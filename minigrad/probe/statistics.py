@@ -1,0 +1,64 @@
+"""What the Recorder measures, on plain arrays."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from minigrad.engine import Array
+
+PERCENTILES = np.array([15, 50, 85])  # those of the BatchNorm paper's Figure 1
+FLAT_BEYOND = 0.97  # where |tanh| is above this, its slope is under 6% of its steepest
+
+
+def rms(x: Array) -> float:
+    """In float64, where the square of a vanishing or exploding float32 gradient still fits."""
+    values = x.ravel("K")
+    return math.sqrt(np.einsum("i,i", values, values, dtype=float) / max(x.size, 1))
+
+
+def percentiles(x: Array) -> Array:
+    """As np.percentile, in a fraction of its time."""
+    ordered = np.sort(x.ravel("K"))
+    share, below = np.modf(PERCENTILES / 100 * (x.size - 1))
+    low, high = ordered[below.astype(int)], ordered[np.ceil(below + share).astype(int)]
+    result: Array = low + share * (high - low)
+    return result * np.nan if np.isnan(ordered[-1]) else result
+
+
+def units_first(x: Array) -> Array:
+    """A unit is a channel of an image, and otherwise a place along the last dimension."""
+    return np.atleast_1d(x).swapaxes(0, 1 if x.ndim >= 4 else -1)
+
+
+def of_activation_input(x: Array, unit: int) -> dict[str, Any]:
+    units = units_first(x)
+    return {"unit_input": percentiles(np.asarray(units[unit]))} if unit < len(units) else {}
+
+
+def of_activation_output(kind: str, y: Array) -> dict[str, Any]:
+    """A unit is dead if it passes next to no gradient for any example of the batch."""
+    if kind == "LeakyReLU":
+        return {}
+    # 2 * sigmoid(x) - 1 is tanh(x / 2), so one threshold serves both.
+    flat = y <= 0 if kind == "ReLU" else abs(2 * y - 1 if kind == "Sigmoid" else y) > FLAT_BEYOND
+    units = units_first(np.asarray(flat))
+    dead = {"dead": units.all(tuple(range(1, units.ndim))).mean()}
+    return dead if kind == "ReLU" else {"saturated": np.count_nonzero(flat) / y.size, **dead}
+
+
+def of_batch_norm(
+    x: Array, running_mean: Array, running_var: Array, eps: float, unit: int
+) -> dict[str, Any]:
+    """The batch's statistics against the running ones, before the batch has moved those."""
+    batch, count = (0, *range(2, x.ndim)), x.size // x.shape[1]
+    mean = x.mean(batch, float)
+    variance = x.var(batch, float) * count / max(count - 1, 1)  # unbiased, as the running one
+    std, running_std = np.sqrt(variance + eps), np.sqrt(running_var + eps)
+    channels = {"batch_mean": mean, "running_mean": running_mean}
+    channels |= {"batch_std": std, "running_std": running_std}
+    return {
+        **{name: float(values[unit]) for name, values in channels.items() if unit < len(mean)},
+        "mean_gap": rms((mean - running_mean) / running_std),
+        "std_gap": rms(std / running_std - 1),
+    }
