@@ -1,0 +1,30 @@
+"""The BatchNorm lab: each claim about BN is one experiment, with a verdict computed from its data.
+
+from minigrad import lab
+
+result = lab.run("placement")  # or a module of your own, copied from lab/experiments/
+print(result)
+result.figure()
+"""
+
+from minigrad.lab.bench import Bench
+from minigrad.lab.examples import Examples
+from minigrad.lab.experiments import NAMES
+from minigrad.lab.findings import Check, Findings, beats, keeps_up, spread
+from minigrad.lab.networks import WIDTH, initialize, mlp, plain_and_bn
+from minigrad.lab.result import Result
+from minigrad.lab.runner import run
+from minigrad.lab.training import (
+    Array,
+    Run,
+    Runs,
+    accuracy,
+    constant,
+    cosine,
+    falling,
+    predict,
+    set_population_statistics,
+    train,
+    weight_gradients,
+)
+from minigrad.lab.tuning import RATES, runs, tune, tuned_runs

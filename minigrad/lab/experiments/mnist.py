@@ -1,0 +1,110 @@
+"""Does BN train the paper's MNIST network faster, and steady its sigmoids' inputs?
+
+The paper's Figure 1: black-and-white pixels, three hidden layers of 100 sigmoids, small Gaussian
+weights, and plain SGD on batches of 60. The paper gives no rate or deviation; 0.5 and 0.01 give a
+figure like its own. A third network has no BN, but a tuned rate and deviation. The percentiles are
+those of the input to the first sigmoid of the last hidden layer. This runs on one seed, so a
+difference of a few tenths of a point means nothing.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad import lab, nn, probe
+from minigrad.lab import plotting
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+CLAIM = (
+    "With BN the network learns faster and ends more accurate, and the inputs of its sigmoids are "
+    "more stable (Ioffe & Szegedy 2015, Figure 1)."
+)
+STEPS, RATE, STD, POINTS = 50_000, 0.5, 0.01, 100
+RATES, STDS = (0.3, 1.0, 3.0, 10.0), (0.03, 0.1, 0.3)
+GOALS = (90, 95, 97)
+
+
+def trial(bench: lab.Bench, rate: float, std: float, norm: nn.Module, points: int = 1) -> lab.Run:
+    model = lab.mlp(norm, nn.Sigmoid(), std=std, seed=bench.seed)
+    steps = bench.steps(STEPS)
+    with probe.Recorder(model, every=max(steps // points, 1)) as recorder:
+        run = lab.train(bench, model, steps, rate, schedule=lab.constant, points=points)
+    last_sigmoid = recorder.layers("unit_input")[-1]
+    at, percentiles = recorder[last_sigmoid, "unit_input"]
+    run.measured = {"at": at, "percentiles": percentiles.T}
+    return run
+
+
+def run(bench: lab.Bench) -> lab.Findings:
+    train, test = (replace(examples, binary=True) for examples in (bench.train, bench.test))
+    bench = replace(bench, train=train, test=test, seeds=1)
+    plain, bn = lab.plain_and_bn().values()
+    tuned = lab.tune(bench, "without BN, tuned", partial(trial, norm=plain), rate=RATES, std=STDS)
+    setups = {
+        "without BN": (RATE, STD, plain),
+        "with BN": (RATE, STD, bn),
+        "without BN, tuned": (tuned["rate"], tuned["std"], plain),
+    }
+    arms = {
+        arm: lab.runs(
+            bench, arm, partial(trial, rate=r, std=s, norm=n, points=bench.points(POINTS))
+        )
+        for arm, (r, s, n) in setups.items()
+    }
+
+    without, with_bn, well_tuned = arms.values()
+    goal = without.final[0]
+    drift = {arm: np.ptp(runs.measured("percentiles")[:, 1], axis=1) for arm, runs in arms.items()}
+    return lab.Findings(
+        summary=f"Test accuracy is {with_bn.final[0]:.1f}% with BN and {goal:.1f}% without, but "
+        f"{well_tuned.final[0]:.1f}% without BN once the rate and initial weights are tuned.",
+        checks=[
+            lab.beats(
+                f"BN reaches the plain network's final {goal:.1f}% in fewer steps",
+                with_bn.until(goal, "steps"),
+                without.until(goal, "steps"),
+                lower=True,
+                style=",.0f",
+                missing="never",
+            ),
+            lab.beats("BN ends more accurate", with_bn.final, without.final),
+            lab.beats(
+                "The median of the sigmoid's input covers a smaller range with BN",
+                drift["with BN"],
+                drift["without BN"],
+                lower=True,
+            ),
+        ],
+        table=[
+            {"network": arm, "rate": f"{setups[arm][0]:g}", "initial std": f"{setups[arm][1]:g}"}
+            | {"test accuracy": f"{runs.final[0]:.2f}%"}
+            | {f"steps to {g}%": lab.spread(runs.until(g, "steps"), ",.0f", "never") for g in GOALS}
+            | {"seconds": f"{runs[0].seconds[-1]:.1f}"}
+            for arm, runs in arms.items()
+        ],
+        settings={"seeds": 1, "steps": bench.steps(STEPS), "batch": 60, "rate": RATE, "std": STD},
+        numbers=arms,
+    )
+
+
+def plot(figure: Figure, numbers: dict[str, Any]) -> None:
+    accuracy, *inputs = plotting.panels(figure, 3)
+    plotting.curves(accuracy, numbers, "accuracy", title="Accuracy", ylabel="test accuracy, %")
+    highest = max(np.max(arm["accuracy"]) for arm in numbers.values())
+    accuracy.set_ylim(highest - 12, highest + 1)
+    inputs[1].sharey(inputs[0])
+    for axes, color, arm in zip(inputs, plotting.COLORS, numbers):
+        at, (low, median, high) = (
+            numbers[arm]["at"][0],
+            np.array(numbers[arm]["percentiles"][0], float),
+        )
+        axes.fill_between(at, low, high, color=color, alpha=0.25, label="15th to 85th percentile")
+        axes.plot(at, median, color=color, label="median")
+        axes.set(title=f"One sigmoid's input, {arm}", xlabel="training step", ylabel="input")
+        axes.legend()

@@ -1,0 +1,120 @@
+"""A finished experiment: as text, as a figure and as files."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import importlib.util
+import io
+import json
+import math
+import textwrap
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad.lab import experiments, page, plotting
+from minigrad.lab.findings import Check, Findings
+from minigrad.lab.training import Runs
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(repr=False)
+class Result(Findings):
+    name: str
+    question: str
+    claim: str
+    method: str
+    data: str
+    seed: int
+    caveat: str  # why the verdict should not be trusted, as after a quick run; usually empty
+    tuned: dict[str, dict[str, float]]
+    searches: dict[str, list[dict[str, Any]]]
+    seconds: float
+    plot: Callable[[Figure, dict[str, Any]], None]
+
+    def __repr__(self) -> str:
+        def wrap(text: str, indent: str = "") -> str:
+            return textwrap.fill(text, 100, subsequent_indent=indent)
+
+        rows = [list(self.table[0]), *(list(row.values()) for row in self.table)]
+        widths = [max(map(len, cells)) for cells in zip(*rows)]
+        rows.insert(1, ["-" * width for width in widths])
+        table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        checks = [
+            wrap(f"  {'yes' if c.holds else 'no':3}  {c.statement}: {c.evidence}", " " * 7)
+            for c in self.checks
+        ]
+        head = [f"{self.name}: {self.question}", wrap(f"Claim: {self.claim}"), f"Data: {self.data}"]
+        verdict = wrap(f"Verdict: {self.verdict}. {self.summary} {self.caveat}")
+        return "\n".join([*head, "", *table, "", *checks, "", verdict])
+
+    def _repr_html_(self) -> str:
+        return page.section(self)
+
+    def figure(self) -> Figure:
+        """A new matplotlib figure."""
+        caption = f"{self.verdict}. {self.summary} Data: {self.data}. {self.caveat}"
+        if self.settings.get("seeds", 1) > 1:
+            caption += f"Bands and dots show the spread of {self.settings['seeds']} seeds."
+        return plotting.draw(lambda figure: self.plot(figure, self.numbers), self.question, caption)
+
+    @functools.cached_property
+    def png(self) -> bytes | None:
+        """The figure as a file's bytes, or None where matplotlib is not installed."""
+        if importlib.util.find_spec("matplotlib") is None:
+            return None
+        file = io.BytesIO()
+        self.figure().savefig(file, format="png", dpi=100)
+        return file.getvalue()
+
+    def save(self, folder: str | Path) -> list[Path]:
+        """Write NAME.json and, with matplotlib, NAME.png."""
+        record = {"verdict": self.verdict} | {
+            field.name: getattr(self, field.name)
+            for field in dataclasses.fields(self)
+            if field.name != "plot"
+        }
+        numbers, figure = (Path(folder, self.name + suffix) for suffix in (".json", ".png"))
+        write(numbers, json.dumps(plain(record), allow_nan=False).encode())
+        if self.png is None:
+            figure.unlink(missing_ok=True)  # an earlier run's figure would pass for this one's
+            return [numbers]
+        write(figure, self.png)
+        return [numbers, figure]
+
+    @classmethod
+    def load(cls, path: str | Path) -> Result:
+        """Read the NAME.json of one of the lab's own experiments."""
+        record = json.loads(Path(path).read_bytes())
+        del record["verdict"]
+        record["checks"] = [Check(**check) for check in record["checks"]]
+        return cls(**record, plot=experiments.load(record["name"]).plot)
+
+
+def plain(value: Any) -> Any:
+    """The value in JSON's types, with None for NaN and infinity."""
+    if isinstance(value, Runs):
+        return plain(value.numbers())
+    if isinstance(value, Check):
+        return plain(vars(value))
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def write(path: Path, content: bytes) -> None:
+    """Replace a file in one move, so that an interruption leaves the old one whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(path.name + ".partial")
+    partial.write_bytes(content)
+    partial.replace(path)
