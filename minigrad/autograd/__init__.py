@@ -1,5 +1,6 @@
 """Gradients as values, ops of your own, and gradient checks."""
 
+from minigrad.autograd.anomaly import AnomalyError, detect_anomaly, set_detect_anomaly
 from minigrad.autograd.checks import GradcheckError, gradcheck, gradgradcheck
 from minigrad.autograd.function import Function
 from minigrad.autograd.gradients import backward, grad

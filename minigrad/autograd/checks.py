@@ -1,19 +1,21 @@
 """Checking gradients against finite differences, in float64."""
 
-import copy
+import math
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
-from minigrad._generator import stream
 from minigrad._tensor import Tensor, from_array
-from minigrad.autograd.gradients import grad
+from minigrad.autograd.blame import Tape, blame
+from minigrad.autograd.borrowing import borrowed, members, same_random_state, tensors_in
+from minigrad.autograd.gradients import grad, listed
 from minigrad.engine import Array, quietly
 from minigrad.engine.mode import Switch
 from minigrad.nn.module import Module
 
-EVERY_ELEMENT_UP_TO = 500  # of a larger tensor, this many elements are checked, chosen at random
+EVERY_ELEMENT_UP_TO = 500  # of a larger tensor: this many at random, and one found by bisection
 
 
 class GradcheckError(RuntimeError):
@@ -21,38 +23,35 @@ class GradcheckError(RuntimeError):
 
 
 class Problem:
-    """A function of some named float64 tensors. The user's tensors and module stay as they are."""
+    """A function of some named float64 tensors. A module is converted in place, so borrow it."""
 
     def __init__(self, func: Callable[..., Any], inputs: Any) -> None:
-        inputs = [inputs] if isinstance(inputs, Tensor) else list(inputs)
+        inputs = inputs if isinstance(inputs, tuple | list) else [inputs]
         floats = [x for x in inputs if isinstance(x, Tensor) and x.is_floating_point()]
-        # If the user marked nothing for a plain function, every float input is meant.
-        check_all = not isinstance(func, Module) and not any(x.tracked for x in floats)
+        held = members(func) if isinstance(func, Module) else {}
+        state = {x: path for x, path in held.items() if isinstance(x, Tensor) and x.is_leaf}
+        check_all = not any(x.tracked for x in (*floats, *state))  # the user marked nothing
         copies = {x: from_array(x.array.astype(float), x.tracked or check_all) for x in floats}
+        self.func = func
         self.inputs = [copies.get(x, x) if isinstance(x, Tensor) else x for x in inputs]
-        named = [(f"input {i}", x) for i, x in enumerate(self.inputs) if isinstance(x, Tensor)]
+        for x in state:
+            x.array = x.array.astype(float) if x.is_floating_point() else x.array
         self.buffers: list[tuple[Tensor, Array]] = []
-        if isinstance(func, Module):
-            func = copy.deepcopy(func).double()
-            named += [(f"parameter {name!r}", p) for name, p in func.named_parameters()]
-            self.buffers = [(buffer, buffer.array.copy()) for buffer in func.buffers()]
-        self.func, self.variables = func, {name: x for name, x in named if x.tracked}
+        self.outputs()  # lazy layers take their sizes
+        self.buffers = [(x, x.array.copy()) for x in state if not x.tracked]
+        named = [(f"input {i}", x) for i, x in enumerate(self.inputs) if isinstance(x, Tensor)]
+        named += [(f"parameter {path!r}", x) for x, path in state.items()]
+        self.variables = {name: x for name, x in named if x.tracked}
         if not self.variables:
             raise ValueError("there is nothing to check: no input or parameter requires grad")
 
     def outputs(self) -> list[Tensor]:
         """Each call starts from the same buffers and random state, so dropout repeats its mask."""
-        bits = stream().bit_generator
-        state = bits.state
         for buffer, start in self.buffers:
             buffer.data = from_array(start.copy())
-        try:
-            with Switch("grad", True):
-                result = self.func(*self.inputs)
-        finally:
-            bits.state = state
-        results = result if isinstance(result, tuple | list) else [result]
-        outputs = [y for y in results if isinstance(y, Tensor) and y.is_floating_point()]
+        with same_random_state(), Switch("grad", True):
+            result = self.func(*[x.clone() if isinstance(x, Tensor) else x for x in self.inputs])
+        outputs = [y for y in tensors_in(result) if y.is_floating_point()]
         if not outputs:
             raise ValueError("there is nothing to check: the function returned no float tensor")
         return outputs
@@ -74,6 +73,59 @@ def _random_like(tensors: Sequence[Tensor], seed: int, tracked: bool = False) ->
     return [from_array(rng.standard_normal(y.shape), tracked) for y in tensors]
 
 
+class WeightedSum:
+    """A random weighted sum of the outputs, whose gradient is the one that is checked.
+
+    A plain sum would not do: that of BN's outputs is constant, so its gradient hides any mistake.
+    """
+
+    def __init__(self, outputs: Callable[[], list[Tensor]], variables: list[Tensor]) -> None:
+        self.outputs, self.variables = outputs, variables
+        self.weights = _random_like(outputs(), seed=0)
+
+    def gradients(self) -> list[Tensor]:
+        return _gradients(self.outputs(), self.weights, self.variables, again=False)
+
+    def nudged(self, x: Array, places: Any, step: Any, tape: Tape | None = None) -> list[Array]:
+        """The outputs, with some elements of a variable moved by `step`."""
+        middle = x.flat[places]
+        x.flat[places] = middle + step
+        with Switch("watcher", tape):
+            outputs = [y.array.astype(float) for y in self.outputs()]
+        x.flat[places] = middle
+        return outputs
+
+    def change(self, x: Array, places: Any, step: Any) -> float:
+        sides = zip(self.weights, self.nudged(x, places, step), self.nudged(x, places, -step))
+        return float(quietly(sum, (np.sum(w.array * (up - down)) for w, up, down in sides)))
+
+    def most_suspect(self, x: Array, gradient: Array, eps: float) -> int:
+        """Nudge each half of the elements at once, and go on with the half that fits worse."""
+        steps = eps * np.random.default_rng(0).standard_normal(x.size)
+
+        def gap(half: Array) -> float:
+            claimed = quietly(np.dot, gradient.flat[half], 2 * steps[half])
+            return float(np.nan_to_num(abs(self.change(x, half, steps[half]) - claimed), nan=1e300))
+
+        places = np.arange(x.size)
+        while len(places) > 1:
+            places = max(np.array_split(places, 2), key=gap)
+        return int(places[0])
+
+    def explain(self, x: Array, place: int, eps: float, error: float) -> str:
+        if any(
+            not np.array_equal(a, b, equal_nan=True)
+            for a, b in zip(self.nudged(x, place, 0), self.nudged(x, place, 0))
+        ):
+            return "The function gives another result each time, so it cannot be checked."
+        middle, up, down = Tape(), Tape(), Tape()
+        with Switch("watcher", middle):
+            self.gradients()
+        self.nudged(x, place, eps, up)
+        self.nudged(x, place, -eps, down)
+        return str(quietly(blame, middle, up, down, 2 * eps * error))
+
+
 def compare(
     outputs: Callable[[], list[Tensor]],
     variables: dict[str, Tensor],
@@ -81,35 +133,31 @@ def compare(
     atol: float,
     rtol: float,
 ) -> float:
-    """The largest error in the gradient of a random weighted sum of the outputs, or an exception.
+    """The largest error in any element's gradient, or an exception."""
+    if not eps > 0:
+        raise ValueError(f"eps must be above 0, got {eps}")
+    total, worst = WeightedSum(outputs, list(variables.values())), 0.0
 
-    A plain sum would not do: that of BN's outputs is constant, so its gradient hides any mistake.
-    """
-    first = outputs()
-    weights, worst = _random_like(first, seed=0), 0.0
-    claimed = _gradients(first, weights, list(variables.values()), again=False)
+    def fits(analytic: float, numeric: float) -> bool:
+        return math.isfinite(numeric) and abs(analytic - numeric) <= atol + rtol * abs(numeric)
 
-    def slope(x: Array, place: tuple[int, ...], step: float) -> float:
-        sides, middle = [], x[place]
-        for value in (middle + step, middle - step):
-            x[place] = value
-            sides.append([y.array.astype(float) for y in outputs()])
-        x[place] = middle
-        changes = (np.sum(w.array * (up - down)) for w, up, down in zip(weights, *sides))
-        return float(quietly(sum, changes)) / (2 * step)
-
-    for (name, x), gradient in zip(variables.items(), claimed):
-        chosen = np.random.default_rng(0).permutation(x.numel())[:EVERY_ELEMENT_UP_TO]
-        for flat in np.sort(chosen):
-            place = tuple(int(i) for i in np.unravel_index(flat, x.shape))
-            analytic, numeric = float(gradient.array[place]), slope(x.array, place, eps)
-            if not abs(analytic - numeric) <= atol + rtol * abs(numeric):
+    for (name, variable), gradient in zip(variables.items(), total.gradients()):
+        x = variable.array
+        places = sorted(np.random.default_rng(0).permutation(x.size)[:EVERY_ELEMENT_UP_TO])
+        if len(places) < x.size:
+            places.append(total.most_suspect(x, gradient.array, eps))
+        for place in places:
+            analytic = float(gradient.array.flat[place])
+            numeric = total.change(x, place, eps) / (2 * eps)
+            if not fits(analytic, numeric):
                 # The step may have crossed a kink, such as ReLU's; a shorter one seldom does.
-                closer = slope(x.array, place, eps / 64)
-                if not abs(analytic - closer) <= atol + rtol * abs(closer):
+                closer = total.change(x, place, eps / 64) / (eps / 32)
+                if not fits(analytic, closer):
+                    element = [int(i) for i in np.unravel_index(place, x.shape)]
                     raise GradcheckError(
-                        f"wrong gradient for {name}, element {list(place)}: backward gives "
-                        f"{analytic:.9g}, finite differences give {numeric:.9g}"
+                        f"wrong gradient for {name}, element {element}: backward gives "
+                        f"{analytic:.9g}, finite differences give {numeric:.9g}\n"
+                        + total.explain(x, place, eps, analytic - numeric)
                     )
                 numeric = closer
             worst = max(worst, abs(analytic - numeric))
@@ -124,8 +172,7 @@ def second_order_error(problem: Problem, *tolerances: float, grad_outputs: Any =
     """The gradient is a function too, of the variables and of the gradient that flows in."""
     weights = _random_like(problem.outputs(), seed=1, tracked=True)
     if grad_outputs is not None:
-        given = [grad_outputs] if isinstance(grad_outputs, Tensor) else grad_outputs
-        weights = [from_array(w.array.astype(float), True) for w in given]
+        weights = [from_array(w.array.astype(float), True) for w in listed(grad_outputs)]
     variables = list(problem.variables.values())
     incoming = {f"the gradient of output {i}": w for i, w in enumerate(weights)}
     return compare(
@@ -135,9 +182,12 @@ def second_order_error(problem: Problem, *tolerances: float, grad_outputs: Any =
     )
 
 
-def _verdict(check: Callable[[], float], raise_exception: bool) -> bool:
+def _verdict(
+    func: Callable[..., Any], inputs: Any, check: Callable[[Problem], float], raise_exception: bool
+) -> bool:
     try:
-        check()
+        with borrowed(func) if isinstance(func, Module) else nullcontext():
+            check(Problem(func, inputs))
     except GradcheckError:
         if raise_exception:
             raise
@@ -156,10 +206,11 @@ def gradcheck(
 ) -> bool:
     """Check the gradients of a function, or of a module and its parameters, in float64.
 
-    Returns True, or raises GradcheckError with the input, the element and both values.
+    Returns True, or raises GradcheckError with the input, the element, both values and the op.
     """
-    problem = Problem(func, inputs)
-    return _verdict(lambda: first_order_error(problem, eps, atol, rtol), raise_exception)
+    return _verdict(
+        func, inputs, lambda problem: first_order_error(problem, eps, atol, rtol), raise_exception
+    )
 
 
 def gradgradcheck(
@@ -173,8 +224,9 @@ def gradgradcheck(
     raise_exception: bool = True,
 ) -> bool:
     """`gradcheck` for second derivatives."""
-    problem = Problem(func, inputs)
     return _verdict(
-        lambda: second_order_error(problem, eps, atol, rtol, grad_outputs=grad_outputs),
+        func,
+        inputs,
+        lambda problem: second_order_error(problem, eps, atol, rtol, grad_outputs=grad_outputs),
         raise_exception,
     )

@@ -12,7 +12,7 @@ class Table:
     ) -> None:
         self.header, self.rows, self.left, self.note = header, rows, left, note
 
-    def text(self) -> str:
+    def __repr__(self) -> str:
         rows = [[printable(cell) for cell in row] for row in (self.header, *self.rows)]
         widths = [max(map(len, column)) for column in zip(*rows)]
         rows.insert(1, ["-" * width for width in widths])
@@ -20,7 +20,7 @@ class Table:
         lines = ["  ".join(map(format, row, formats)).rstrip() for row in rows]
         return "\n".join([*lines, self.note]).rstrip()
 
-    def html(self) -> str:
+    def _repr_html_(self) -> str:
         def line(tag: str, row: Sequence[str]) -> str:
             cells = (
                 f'<{tag} style="text-align:{"left" if i < self.left else "right"};'

@@ -1,0 +1,176 @@
+"""Graphs, summaries and plots, and that users' names stay text in all of them."""
+
+import shutil
+import sys
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+
+import minigrad
+from minigrad import nn, probe, tensor
+from minigrad.autograd import Function
+
+needs_dot = pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
+NAMES = ["<b>x</b>", "a&amp;b", 'say "hi"', 'back\\"', "\\N\\", "$\\frac$", "_x", "{a|b}:c", "é"]
+
+
+def cells(table):
+    lines = repr(table).splitlines()[2:-1]
+    return [[cell.strip() for cell in line.split("  ") if cell] for line in lines]
+
+
+def small_graph():
+    w = tensor(3.0, requires_grad=True)
+    h = w * 2
+    return h * w, w, h
+
+
+def test_a_graph_has_ops_names_shapes_and_gradients():
+    y, w, h = small_graph()
+    assert cells(probe.graph(y, w=w, h=h)) == [
+        ["w", "leaf", "()", "12"],
+        ["h", "Mul(w, 2)", "()", "3"],
+        ["%2", "Mul(h, w)", "()", "1"],
+    ]
+    assert cells(probe.graph(w)) == [["%0", "leaf", "()", "1"]]
+
+
+def test_a_graph_calls_no_hook_and_leaves_backward_to_the_user():
+    y, w, h = small_graph()
+    calls = []
+    h.retain_grad()
+    for x in (w, h):
+        x.register_hook(calls.append)
+    probe.graph(y)
+    assert (w.grad, h.grad, calls) == (None, None, [])
+    y.backward()
+    assert (w.grad, h.grad, calls) == (12, 3, [3, 12])
+    assert [node.gradient for node in probe.graph(y).nodes] == [12, None, None]
+
+
+def test_naive_opens_batch_norm_into_the_paper_s_steps():
+    model, x = nn.BatchNorm1d(3), minigrad.randn(5, 3, requires_grad=True)
+    assert probe.graph(model(x), model, x=x).nodes[-1].call == "BatchNorm(x, weight, bias)"
+    with minigrad.naive():
+        ops = [node.call.split("(")[0] for node in probe.graph(model(x), model).nodes]
+    assert {"Sum", "Sub", "Pow", "Sqrt", "Div", "Mul", "Add"} <= set(ops)
+    assert "BatchNorm" not in ops
+
+
+def test_a_function_is_one_node():
+    class Double(Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return 2 * x
+
+        @staticmethod
+        def backward(ctx, grad):
+            return 2 * grad
+
+    x = tensor(1.0, requires_grad=True)
+    rows = cells(probe.graph(Double.apply(x), x=x))
+    assert rows == [["x", "leaf", "()", "2"], ["%1", "Double(x)", "()", "1"]]
+
+
+def test_a_deep_graph_is_shown_as_a_table():
+    y = tensor(1.0, requires_grad=True)
+    for _ in range(3000):
+        y = y + 1
+    assert list(probe.graph(y)._repr_mimebundle_()) == ["text/html"]
+
+
+def test_without_graphviz_there_is_still_text(monkeypatch):
+    monkeypatch.setitem(sys.modules, "graphviz", None)
+    graph = probe.graph(small_graph()[0])
+    assert "Mul" in repr(graph) and "Mul" in graph._repr_mimebundle_()["text/html"]
+    with pytest.raises(ImportError, match="pip install graphviz"):
+        graph.picture()
+
+
+def test_wrong_arguments():
+    with pytest.raises(ValueError, match="no graph"):
+        probe.graph(tensor(1.0))
+    with pytest.raises(TypeError, match="expects a Tensor, got Linear"):
+        probe.graph(nn.Linear(1, 1))
+    with pytest.raises(ValueError, match="names no format"):
+        probe.graph(small_graph()[0]).save("graph")
+    for tool in (probe.summary, probe.lint):
+        with pytest.raises(TypeError, match="expects an nn.Module, got Tensor"):
+            tool(tensor(1.0), nn.Linear(1, 1))
+
+
+def test_a_summary_counts_each_tensor_once():
+    shared = nn.Linear(8, 8)
+    conv = nn.Conv2d(1, 2, 3).requires_grad_(False)
+    model = nn.Sequential(nn.Sequential(conv, nn.BatchNorm2d(2)), nn.Flatten(), shared, shared)
+    model[1].spare = nn.Linear(1, 1)
+    summary = probe.summary(model, minigrad.randn(1, 1, 4, 4))
+    assert cells(summary) == [
+        ["0.0", "Conv2d", "(1, 2, 2, 2)", "20"],
+        ["0.1", "BatchNorm2d", "(1, 2, 2, 2)", "4", "5"],
+        ["2", "Linear", "(1, 8)", "72"],
+        ["2", "Linear", "(1, 8)", "shared"],
+        ["1.spare", "Linear", "not called", "2"],
+    ]
+    assert (summary.trainable, summary.frozen, summary.buffers) == (78, 20, 5)
+
+
+def test_a_summary_takes_one_example_and_lazy_layers():
+    model = nn.Sequential(nn.LazyLinear(3), nn.BatchNorm1d(3))
+    assert probe.summary(model, minigrad.randn(1, 5)).trainable == 18 + 6
+
+
+@pytest.fixture
+def named():
+    """A model whose layers have awkward names, after one recorded step."""
+    model = nn.Sequential({name: nn.Linear(2, 2) for name in NAMES} | {"bn": nn.BatchNorm1d(2)})
+    model.append(nn.Tanh())
+    with probe.Recorder(model) as recorder:
+        model(minigrad.randn(9, 2)).sum().backward()
+    return model, recorder
+
+
+def test_names_stay_text_in_html(named):
+    model, recorder = named
+    x = minigrad.randn(9, 2)
+    mistakes = probe.lint(model, x, loss=lambda y: y.detach())
+    for shown in (probe.summary(model, x), mistakes, recorder):
+        texts, parser = [], HTMLParser()
+        parser.handle_data = texts.append
+        parser.feed(shown._repr_html_())
+        assert all(any(name in text for text in texts) for name in NAMES)
+
+
+@needs_dot
+def test_names_stay_text_in_the_picture(tmp_path):
+    leaves = {name: tensor(1.0, requires_grad=True) for name in [*NAMES, "two\nlines\0"]}
+    graph = probe.graph(sum(leaves.values()), leaves)
+    graph.save(tmp_path / "graph.svg")
+    texts = [element.text for element in ElementTree.parse(tmp_path / "graph.svg").iter()]
+    assert {*NAMES, r"two\nlines\x00"} <= set(texts)
+    assert graph._repr_mimebundle_() == {
+        "image/svg+xml": (tmp_path / "graph.svg").read_text("utf-8")
+    }
+
+
+def test_the_plot_shows_what_was_recorded_under_the_users_names(named, tmp_path):
+    _, recorder = named
+    figure = recorder.plot(tmp_path / "plot.png")
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+    legend = [text.get_text() for text in figure.legends[0].get_texts()]
+    assert legend[: len(NAMES)] == [f"{name}: Linear" for name in NAMES]
+    [panel] = [axes for axes in figure.axes if axes.get_title().startswith("Gradient at")]
+    assert panel.lines[0].get_ydata() == recorder[NAMES[0], "gradient"].values
+
+
+def test_a_diverged_run_can_be_plotted_and_an_empty_one_says_why():
+    model = nn.Sequential(nn.Linear(2, 2), nn.BatchNorm1d(2), nn.Sigmoid())
+    with probe.Recorder(model, every=1) as recorder:
+        with pytest.raises(ValueError, match="Nothing has been recorded"):
+            recorder.plot()
+        for value in (0.0, float("inf")):
+            model(minigrad.full((4, 2), value)).sum().backward()
+    assert "nan" in repr(recorder)
+    assert recorder.plot()._repr_png_().startswith(b"\x89PNG")
