@@ -37,7 +37,9 @@ def measure(workers, row, peers):
             best = min(seconds for other, seconds in first.items() if str(other) == str(variant))
             if number == 0 or (first[variant] < 1.6 * best and not variant.naive):
                 times[variant].append(workers.time(row, variant, TURN))
-    medians = sorted((statistics.median(seconds), str(variant)) for variant, seconds in times.items())
+    medians = sorted(
+        (statistics.median(seconds), str(variant)) for variant, seconds in times.items()
+    )
     return {name: seconds for seconds, name in reversed(medians)}
 
 

@@ -50,7 +50,9 @@ def forward(layers, parameters, statistics, x, training):
             x = x @ own[0] + own[1] if sizes[2] else x @ own[0]
         elif kind == "conv":
             options = sizes[3:4] * 2, [sizes[4:] * 2] * 2
-            x = jax.lax.conv_general_dilated(x, own[0], *options, None, None, ("NHWC", "HWIO", "NHWC"))
+            x = jax.lax.conv_general_dilated(
+                x, own[0], *options, None, None, ("NHWC", "HWIO", "NHWC")
+            )
         elif kind.startswith("bn"):
             x, running = normalize(x, own, running, training)
         elif kind == "residual":

@@ -20,7 +20,9 @@ class Row(NamedTuple):
 def model_row(group, name, model, workload, option):
     counts = multiply_adds(model.layers, model.shape[-1])[0]
     # Backward is two more products for each layer, but one for the first.
-    work = model.batch * (3 * sum(counts) - counts[0]) if workload == "train" else option * sum(counts)
+    work = (
+        model.batch * (3 * sum(counts) - counts[0]) if workload == "train" else option * sum(counts)
+    )
     return Row(group, name, workload, (model, option), True, len(model.shape) > 1, 2 * work)
 
 

@@ -32,7 +32,10 @@ def train(peer, model, optimizer="SGD", dtype="float32"):
     options = {"SGD": {"momentum": 0.9}}.get(optimizer, {})
     stepper = getattr(torch.optim, optimizer)(net.parameters(), 1e-3, fused=True, **options)
     shape, last = (model.batch, *model.shape), peer.channels_last
-    data = [(normal(peer, *shape, dtype=dtype, last=last), torch.randint(10, shape[:1])) for _ in range(4)]
+    data = [
+        (normal(peer, *shape, dtype=dtype, last=last), torch.randint(10, shape[:1]))
+        for _ in range(4)
+    ]
     batches, cross_entropy = itertools.cycle(data), torch.nn.functional.cross_entropy
     loss_of = peer.compiled(lambda x, y: cross_entropy(net(x), y))
 
@@ -87,7 +90,9 @@ def primitives(peer, batch, width):
     """An MLP with BN, its loss and its SGD step, all written out as a lesson would."""
     torch, x, y = peer.torch, normal(peer, batch, 784), peer.torch.randint(10, (batch,))
     shapes = (784, width), (width,), (width,), (width, 10), (10,)
-    w1, gain, bias, w2, b2 = parameters = [(normal(peer, *s) * 0.1).requires_grad_() for s in shapes]
+    w1, gain, bias, w2, b2 = parameters = [
+        (normal(peer, *s) * 0.1).requires_grad_() for s in shapes
+    ]
 
     def step():
         h = x @ w1

@@ -13,7 +13,7 @@ from libc.math cimport INFINITY, log, sqrt
 from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from minigrad._kernels.runtime cimport Task, empty, index, parallel, pieces_for
+from minigrad._kernels.runtime cimport Task, empty, index, parallel, pieces_for, threads_for
 
 import numpy as np
 
@@ -27,6 +27,7 @@ cdef extern from "vector.h" nogil:
     real real_sqrt(real)
     real lane(vec, int)
     vec splat(real)
+    void prefetch(const real*)  # a hint, which never faults
     bint beats(vec, vec)
     vec choose(bint, vec, vec)
     vec interleave(vec, vec, int)
@@ -35,6 +36,7 @@ cdef extern from "vector.h" nogil:
 
 cdef enum:
     LOG_LANES = (LANES > 1) + (LANES > 2) + (LANES > 4) + (LANES > 8)
+    LINE = 512 // REAL_BITS  # reals in a cache line
 
 cdef object REAL = np.dtype(f"float{REAL_BITS}"), DOUBLE = np.dtype("float64")
 
@@ -159,12 +161,24 @@ cdef inline index offset_of(const Axes* axes, index position) noexcept nogil:
 
 
 cdef void list_offsets(const Axes* axes, index start, index count, index* table) noexcept nogil:
-    """table[i] = offset_of(axes, start + i), a run of the last axis at a time."""
-    cdef index i, run, offset, done = 0
-    cdef index length = axes.length[axes.count - 1], stride = axes.stride[axes.count - 1]
-    while done < count:
-        offset = offset_of(axes, start + done)
-        run = min(count - done, length - (start + done) % length)
+    """table[i] = offset_of(axes, start + i), by counting like an odometer: division is slow."""
+    cdef index[64] digit
+    cdef index i, axis, run, offset = offset_of(axes, start), last = axes.count - 1
+    cdef index stride = axes.stride[last]
+    for axis in range(last, 0, -1):
+        digit[axis], start = start % axes.length[axis], start // axes.length[axis]
+    digit[0] = start
+    while count > 0:
+        run = min(count, axes.length[last] - digit[last])
         for i in range(run):
-            table[done + i] = offset + i * stride
-        done += run
+            table[i] = offset + i * stride
+        table, count, offset, axis = table + run, count - run, offset + run * stride, last
+        digit[last] += run
+        while axis > 0 and digit[axis] == axes.length[axis]:  # carry
+            offset += axes.stride[axis - 1] - axes.length[axis] * axes.stride[axis]
+            digit[axis], digit[axis - 1], axis = 0, digit[axis - 1] + 1, axis - 1
+
+
+cdef inline bint is_plain(const Axes* axes) noexcept nogil:
+    """Do the positions lie side by side in memory?"""
+    return axes.count == 1 and axes.stride[0] == 1

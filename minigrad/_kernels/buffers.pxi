@@ -35,11 +35,15 @@ cdef class Block:
             spare.setdefault(self.size, []).append((self.memory, <size_t>self.start))
 
 
+cdef inline bint too_full(index extra) noexcept:
+    """The cache holds no more than half as much again as was lately in use at once."""
+    return used_bytes + spare_bytes + extra > peak + peak // 2
+
+
 cdef int trim() except -1:
-    """Hold no more than half as much again as was lately in use at once."""
     global spare_bytes
     for size, blocks in spare.copy().items():
-        while blocks and used_bytes + spare_bytes > peak + peak // 2:
+        while blocks and too_full(0):
             blocks.pop()
             spare_bytes -= size
         if not blocks:
@@ -47,14 +51,22 @@ cdef int trim() except -1:
     return 0
 
 
+cdef index block_size(index size) except -1:
+    cdef index step = ALIGNMENT
+    while step * 16 < size:  # round up by at most an eighth, so that near sizes share blocks
+        step *= 2
+    size = (size + step - 1) // step * step
+    if too_full(size) and not spare.get(size):  # rather a roomy block than fresh pages
+        roomy = [other for other in list(spare) if size < other <= 4 * size and spare.get(other)]
+        return min(roomy, default=size)
+    return size
+
+
 cdef Block allocate(index size):
     global used_bytes, spare_bytes, peak, window_peak, allocations
     cdef Block block = Block.__new__(Block)
     cdef size_t address
-    cdef index step = ALIGNMENT
-    while step * 16 < size:  # round up by at most an eighth, so that near sizes share blocks
-        step *= 2
-    block.size = (size + step - 1) // step * step
+    block.size = block_size(size)
     cdef list blocks = spare.get(block.size)
     cdef bint fresh = not blocks
     if fresh:

@@ -106,6 +106,39 @@ cpdef contiguous(x):
     return result
 
 
+cdef struct Frame:  # along a row, pixels and channels count as one axis
+    const real* source
+    real* target
+    index height, width, new_height, new_width, top, left
+
+
+cdef void frame_images(void* job, index start, index stop, char* _scratch) noexcept nogil:
+    cdef Frame f = (<Frame*>job)[0]
+    cdef index n, i, first = max(f.left, 0), last = min(f.left + f.width, f.new_width)
+    cdef real* image
+    for n in range(start, stop):
+        image = f.target + n * f.new_height * f.new_width
+        if f.top > 0 or f.left > 0 or f.height < f.new_height or f.width < f.new_width:
+            memset(image, 0, f.new_height * f.new_width * sizeof(real))
+        for i in range(max(f.top, 0), min(f.top + f.height, f.new_height) if first < last else 0):
+            memcpy(image + i * f.new_width + first,
+                   f.source + (n * f.height + i - f.top) * f.width + first - f.left,
+                   (last - first) * sizeof(real))
+
+
+def frame(x, index height, index width, index top, index left):
+    """Zeros [N, height, width, C] with the images x placed at (top, left): padding, or a crop."""
+    cdef Frame f
+    cdef index images, channels
+    images, f.height, f.width, channels = x.shape
+    result = new((images, height, width, channels))
+    f.width, f.new_width, f.left = f.width * channels, width * channels, left * channels
+    f.new_height, f.top = height, top
+    f.source, f.target = data(x, x.size), writable(result, images * height * f.new_width)
+    parallel(frame_images, &f, images, 0.5 * images * height * f.new_width, 0)
+    return result
+
+
 @cython.final
 @cython.no_gc
 @cython.freelist(8)

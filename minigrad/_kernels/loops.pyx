@@ -5,8 +5,10 @@ Each kernel is a `def` driver, which takes NumPy arrays, over `nogil` workers.
 
 include "arrays.pxi"
 include "copy.pxi"
+include "tile.pxi"
 include "contract.pxi"
 include "winograd.pxi"
+include "sweeps.pxi"
 include "batch_norm.pxi"
 include "group_norm.pxi"
 include "windows.pxi"

@@ -90,11 +90,15 @@ cdef int prepare(index scratch_bytes) except -1:
     return 0
 
 
+cdef index threads_for(double work) noexcept:
+    return <index>max(1.0, min(<double>threads, work / PIECE))
+
+
 cdef index pieces_for(double work) noexcept:
     """One piece a thread, or for long jobs up to eight, in case one thread falls behind."""
-    if threads == 1 or work < threads * PIECE:
-        return <index>max(1.0, min(<double>threads, work / PIECE))
-    return threads * <index>min(8.0, 1 + work / (threads * 16 * PIECE))
+    if threads == 1:
+        return 1
+    return threads_for(work) * <index>min(8.0, 1 + work / (threads * 16 * PIECE))
 
 
 cdef int parallel(Task task, void* job, index items, double work, index scratch_bytes) except -1:

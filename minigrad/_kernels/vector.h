@@ -18,12 +18,14 @@ typedef real_bits vec_bits __attribute__((vector_size(VECTOR_BYTES)));
 #define LANES (VECTOR_BYTES * 8 / REAL_BITS)
 #define lane(v, i) (v)[i]
 #define splat(x) ((real)(x) - (vec){0})
+#define prefetch(p) __builtin_prefetch(p)
 #define choose(m, a, b) (vec)(((vec_bits)(m) & (vec_bits)(a)) | (~(vec_bits)(m) & (vec_bits)(b)))
 #else
 typedef real vec;
 #define LANES 1
 #define lane(v, i) (v)
 #define splat(x) ((real)(x))
+#define prefetch(p)
 #define choose(m, a, b) ((m) ? (a) : (b))
 #endif
 #define beats(a, b) (((a) > (b)) | ((a) != (a))) /* a NaN beats everything */
@@ -56,10 +58,16 @@ static inline void store_first(real *p, vec v, int n) {
 }
 #endif
 
-/* a[from], b[from], a[from + 1], b[from + 1], ... */
+/* a[from], b[from], a[from + 1], b[from + 1], ... Clang sees the shuffle; GCC must be told. */
 static CYTHON_INLINE vec interleave(vec a, vec b, int from) {
-    vec v = a;
+#if VECTOR_BYTES && !defined(__clang__)
+    vec_bits order = {0};
 #pragma GCC unroll 16
-    for (int i = 0; i < LANES; i++) lane(v, i) = i % 2 ? lane(b, from + i / 2) : lane(a, from + i / 2);
+    for (int i = 0; i < LANES; i++) order[i] = from + i / 2 + i % 2 * LANES;
+    return __builtin_shuffle(a, b, order);
+#else
+    vec v = a;
+    for (int i = 0; i < LANES; i++) lane(v, i) = lane(i % 2 ? b : a, from + i / 2);
     return v;
+#endif
 }

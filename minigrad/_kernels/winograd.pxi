@@ -13,29 +13,20 @@ cdef enum Transform:
     INPUT, OUTPUT, OUTPUT_GRADIENT  # B' (6 to 6), A' (6 to 4) and A (4 to 6)
 
 
-cdef inline void transform_line(vec* v, const int S, const Transform WHICH) noexcept nogil:
-    """Transform v[0], v[S], v[2 * S], ... in place."""
-    cdef vec v0 = v[0], v1 = v[S], v2 = v[2 * S], v3 = v[3 * S], v4 = v[4 * S], v5 = v[5 * S]
+cdef inline void transform(vec* v, const Transform WHICH) noexcept nogil:
+    """One row or column of a patch, in place."""
     cdef vec two = splat(2), four = splat(4), five = splat(5), eight = splat(8), a, b, c, d
     if WHICH == INPUT:
-        a, b, c, d = v4 - four * v2, v3 - four * v1, v4 - v2, two * (v3 - v1)
-        v[0], v[5 * S] = four * v0 - five * v2 + v4, four * v1 - five * v3 + v5
+        a, b, c, d = v[4] - four * v[2], v[3] - four * v[1], v[4] - v[2], two * (v[3] - v[1])
+        v[0], v[5] = four * v[0] - five * v[2] + v[4], four * v[1] - five * v[3] + v[5]
     elif WHICH == OUTPUT_GRADIENT:
-        a, b, c, d = v0 + v2, v1 + v3, v0 + four * v2, two * v1 + eight * v3
-        v[5 * S] = v3
+        a, b, c, d = v[0] + v[2], v[1] + v[3], v[0] + four * v[2], two * v[1] + eight * v[3]
+        v[5] = v[3]
     else:
-        a, b, c, d = v1 + v2, v1 - v2, v3 + v4, v3 - v4
-        v[0], v[S], v[2 * S], v[3 * S] = v0 + a + c, b + two * d, a + four * c, b + eight * d + v5
+        a, b, c, d = v[1] + v[2], v[1] - v[2], v[3] + v[4], v[3] - v[4]
+        v[0], v[1], v[2], v[3] = v[0] + a + c, b + two * d, a + four * c, b + eight * d + v[5]
         return
-    v[S], v[2 * S], v[3 * S], v[4 * S] = a + b, a - b, c + d, c - d
-
-
-cdef inline void transform_patch(vec* patch, const Transform WHICH) noexcept nogil:
-    cdef int i
-    for i in range(4 if WHICH == OUTPUT_GRADIENT else 6):
-        transform_line(patch + 6 * i, 1, WHICH)
-    for i in range(4 if WHICH == OUTPUT else 6):
-        transform_line(patch + i, 6, WHICH)
+    v[1], v[2], v[3], v[4] = a + b, a - b, c + d, c - d
 
 
 cdef struct Images:
@@ -45,101 +36,151 @@ cdef struct Images:
 
 cdef struct Winograd:
     Images x, y
-    real* weights  # [36, C, y.row], or their gradient in parts
+    const real* weights  # [36, C, y.row]
     const real* bias
+    const real* y_grad  # laid out as y is
+    real* weight_grads  # [parts, 36, C, y.row]
     index down, across, patches, parts
 
+cdef struct Patch:  # one vector's worth of channels
+    real* corner
+    index pixel, row, count  # strides, and channels left
+    index top, left, height, width
 
-cdef inline void move_patch(
-    const Winograd* job, const Images* images, index patch, real* planes, const Transform WHICH
-) noexcept nogil:
-    """Transform one patch on its way from the images to the planes, or for OUTPUT back."""
-    cdef vec[36] v
-    cdef vec bias
-    cdef index channels = images.channels, width = images.width, height = images.height
-    cdef index top = patch // job.across % job.down * 4 - images.pad_top
-    cdef index left = patch % job.across * 4 - images.pad_left, plane = images.plane
-    cdef index image = patch // (job.across * job.down)
-    cdef index corner = ((image * height + top) * width + left) * channels
-    cdef index c = 0, at
-    cdef int i, j, size = 6 if WHICH == INPUT else 4
-    cdef real* pixels = images.data
-    while c < channels:
-        if WHICH == OUTPUT:
-            for i in range(6):
-                for j in range(6):
-                    v[6 * i + j] = load(planes + (6 * i + j) * plane + c, LANES)
-            transform_patch(v, WHICH)
-            bias = splat(0) if job.bias == NULL else load(job.bias + c, channels - c)
+
+cdef inline bint inside(index place, index length) noexcept nogil:
+    return <size_t>place < <size_t>length
+
+
+cdef inline void to_planes(Patch p, real* planes, index plane, const Transform T) noexcept nogil:
+    cdef vec[6][6] half
+    cdef vec[6] v
+    cdef index i, j, size = 6 if T == INPUT else 4
+    for i in range(size):
+        for j in range(size):
+            v[j] = splat(0)
+            if inside(p.top + i, p.height) and inside(p.left + j, p.width):
+                v[j] = load(p.corner + i * p.row + j * p.pixel, p.count)
+        transform(v, T)
+        for j in range(6):
+            half[i][j] = v[j]
+    for j in range(6):
         for i in range(size):
-            for j in range(size):
-                at = corner + (i * width + j) * channels + c
-                if <size_t>(top + i) >= <size_t>height or <size_t>(left + j) >= <size_t>width:
-                    v[6 * i + j] = splat(0)
-                elif WHICH == OUTPUT:
-                    store(pixels + at, v[6 * i + j] + bias, channels - c)
-                else:
-                    v[6 * i + j] = load(pixels + at, channels - c)
-        if WHICH != OUTPUT:
-            transform_patch(v, WHICH)
-            for i in range(6):
-                for j in range(6):
-                    store(planes + (6 * i + j) * plane + c, v[6 * i + j], LANES)
-        c += LANES
+            v[i] = half[i][j]
+        transform(v, T)
+        for i in range(6):
+            store(planes + (6 * i + j) * plane, v[i], LANES)
 
 
-cdef void multiply_matrices(
-    const real* a, index row_stride, index depth_stride, const real* b, real* c,
-    index rows, index depth, index columns, bint accumulate, index* tables,
+cdef inline void from_planes(Patch p, const real* planes, index plane, vec bias) noexcept nogil:
+    cdef vec[4][6] half
+    cdef vec[6] v
+    cdef index i, j
+    for j in range(6):
+        for i in range(6):
+            v[i] = load(planes + (6 * i + j) * plane, LANES)
+        transform(v, OUTPUT)
+        for i in range(4):
+            half[i][j] = v[i]
+    for i in range(4):
+        transform(half[i], OUTPUT)
+        for j in range(4):
+            if p.top + i < p.height and p.left + j < p.width:
+                store(p.corner + i * p.row + j * p.pixel, half[i][j] + bias, p.count)
+
+
+cdef inline void move_patches(
+    const Winograd* job, Images images, index first, index count, real* planes, const Transform T
 ) noexcept nogil:
-    """c = a b for 36 planes' worth of small matrices, whose rows in b and c are whole vectors."""
-    cdef Product p
-    cdef index j = 0
-    p.a, p.a_row, p.c_row, p.a_depth = a, tables, tables + rows, tables + 2 * rows
-    p.rows, p.depth, p.b_stride, p.bias, p.accumulate = rows, depth, columns, NULL, accumulate
-    for j in range(rows):
-        tables[j], tables[rows + j] = j * row_stride, j * columns
-    for j in range(depth):
-        tables[2 * rows + j] = j * depth_stride
-    for j in range(ceil_div(columns, STRIP)):
-        p.b, p.c, p.columns = b + j * STRIP, c + j * STRIP, min(<index>STRIP, columns - j * STRIP)
+    """Transform patches on their way from the images to the planes, or for OUTPUT back."""
+    cdef Patch p
+    cdef index i, c, n = first // (job.across * job.down)
+    cdef index down = first // job.across % job.down, across = first % job.across
+    p.height, p.width = images.height, images.width
+    p.pixel, p.row = images.channels, images.width * images.channels
+    for i in range(count):
+        p.top, p.left, c = 4 * down - images.pad_top, 4 * across - images.pad_left, 0
+        while c < images.channels:
+            p.corner = images.data + (n * p.height + p.top) * p.row + p.left * p.pixel + c
+            p.count = images.channels - c
+            if T == OUTPUT:
+                from_planes(p, planes + i * images.row + c, images.plane,
+                            splat(0) if job.bias == NULL else load(job.bias + c, p.count))
+            else:
+                to_planes(p, planes + i * images.row + c, images.plane, T)
+            c += LANES
+        across += 1
+        if across == job.across:
+            n, down, across = n + (down + 1 == job.down), (down + 1) % job.down, 0
+
+
+cdef struct Stream:  # pixels to fetch while the products are computed, a 36th at a time
+    const real* start
+    index share
+
+
+cdef Stream stream(const Winograd* job, const Images* images, index first) noexcept nogil:
+    """About the pixels that PATCHES patches are the first to touch."""
+    cdef double per_patch = <double>images.height * images.width * images.channels
+    per_patch /= job.down * job.across
+    return Stream(images.data + <index>((first + job.across) * per_patch),
+                  <index>(PATCHES * per_patch / 36) + 1)
+
+
+cdef inline void fetch(Stream s, index step) noexcept nogil:
+    cdef index i
+    for i in range(ceil_div(s.share, LINE)):
+        prefetch(s.start + step * s.share + i * LINE)
+
+
+cdef void multiply_plane(Product p, const real* a, const real* b, real* c) noexcept nogil:
+    cdef index j
+    for j in range(ceil_div(p.b_stride, STRIP)):
+        p.a, p.b, p.c = a, b + j * STRIP, c + j * STRIP
+        p.columns = min(<index>STRIP, p.b_stride - j * STRIP)
         multiply_strip(&p)
-
-
-cdef void winograd_blocks(void* data, index start, index stop, char* scratch) noexcept nogil:
-    cdef const Winograd* job = <Winograd*>data
-    cdef real* inputs = <real*>scratch
-    cdef real* outputs = inputs + 36 * job.x.plane
-    cdef index block, i, count, size = job.x.channels * job.y.row
-    for block in range(start, stop):
-        count = min(<index>PATCHES, job.patches - block * PATCHES)
-        for i in range(count):
-            move_patch(job, &job.x, block * PATCHES + i, inputs + i * job.x.row, INPUT)
-        for i in range(36):
-            multiply_matrices(inputs + i * job.x.plane, job.x.row, 1, job.weights + i * size,
-                              outputs + i * job.y.plane, count, job.x.channels, job.y.row,
-                              False, <index*>(outputs + 36 * job.y.plane))
-        for i in range(count):
-            move_patch(job, &job.y, block * PATCHES + i, outputs + i * job.y.row, OUTPUT)
 
 
 cdef void winograd_parts(void* data, index start, index stop, char* scratch) noexcept nogil:
     cdef const Winograd* job = <Winograd*>data
+    cdef Images x = job.x, y = job.y, grad = job.y
+    cdef index part, i, count, first, patch, end, size = x.channels * y.row
+    cdef index longest = max(<index>PATCHES, x.channels)
     cdef real* inputs = <real*>scratch
-    cdef real* grads = inputs + 36 * job.x.plane
-    cdef index part, i, count, first, patch, end, size = job.x.channels * job.y.row
+    cdef real* outputs = inputs + 36 * x.plane
+    cdef index* ones = <index*>(outputs + 36 * y.plane)
+    cdef index* x_rows = ones + longest
+    cdef index* y_rows = x_rows + longest
+    cdef Stream next_x, next_y, next_grad
+    cdef Product forward, backward  # inputs @ weights, and inputs' @ grads
+    for i in range(longest):
+        ones[i], x_rows[i], y_rows[i] = i, i * x.row, i * y.row
+    memset(&forward, 0, sizeof(Product))
+    forward.c_row, forward.b_stride = y_rows, y.row
+    backward, grad.data = forward, <real*>job.y_grad
+    forward.a_row, forward.a_depth, forward.depth = x_rows, ones, x.channels
+    backward.a_row, backward.a_depth, backward.rows = ones, x_rows, x.channels
     for part in range(start, stop):
         first = patch = job.patches * part // job.parts
         end = job.patches * (part + 1) // job.parts
         while patch < end:
-            count = min(<index>PATCHES, end - patch)
-            for i in range(count):
-                move_patch(job, &job.x, patch + i, inputs + i * job.x.row, INPUT)
-                move_patch(job, &job.y, patch + i, grads + i * job.y.row, OUTPUT_GRADIENT)
+            forward.rows = backward.depth = count = min(<index>PATCHES, end - patch)
+            next_x, next_y = stream(job, &x, patch + count), stream(job, &y, patch)
+            next_grad, backward.accumulate = next_y, patch > first
+            move_patches(job, x, patch, count, inputs, INPUT)
+            if job.y_grad != NULL:
+                move_patches(job, grad, patch, count, outputs, OUTPUT_GRADIENT)
+                next_grad = stream(job, &grad, patch + count)
             for i in range(36):
-                multiply_matrices(inputs + i * job.x.plane, 1, job.x.row, grads + i * job.y.plane,
-                                  job.weights + (part * 36 + i) * size, job.x.channels, count,
-                                  job.y.row, patch > first, <index*>(grads + 36 * job.y.plane))
+                fetch(next_x, i)
+                if job.y_grad != NULL:
+                    fetch(next_grad, i)
+                    multiply_plane(backward, inputs + i * x.plane, outputs + i * y.plane,
+                                   job.weight_grads + (part * 36 + i) * size)
+                fetch(next_y, i)
+                multiply_plane(forward, inputs + i * x.plane, job.weights + i * size,
+                               outputs + i * y.plane)
+            move_patches(job, y, patch, count, outputs, OUTPUT)
             patch += count
 
 
@@ -148,47 +189,35 @@ cdef int describe_images(Images* images, array, padding) except -1:
     images.data = <real*>data(array, array.size)
     images.pad_top, images.pad_left = padding
     images.row = whole_vectors(images.channels)
-    images.plane = PATCHES * images.row + LANES  # a power of two would crowd one cache set
+    images.plane = PATCHES * images.row + LINE  # a power of two would crowd one cache set
     return 0
 
 
-cdef int describe_winograd(Winograd* job, x, y, padding) except -1:
+def winograd(x, weights, bias, padding, y_grad):
+    """Convolve x [N, H, W, C] with transformed weights [36, C, O].
+
+    Given y_grad, also return the transformed weights' gradient, as [parts, 36, C, O] to be summed.
+    """
+    cdef Winograd job
+    outputs, weight_grads = weights.shape[2], None
+    y = new((len(x), x.shape[1] + 2 * padding[0] - 2, x.shape[2] + 2 * padding[1] - 2, outputs))
     describe_images(&job.x, x, padding)
     describe_images(&job.y, y, (0, 0))
     job.down, job.across = ceil_div(job.y.height, 4), ceil_div(job.y.width, 4)
-    job.patches = min(len(x), len(y)) * job.down * job.across
-    return 0
-
-
-cdef int run_winograd(Task task, Winograd* job, index items) except -1:
-    cdef index scratch = 36 * (job.x.plane + job.y.plane) * sizeof(real)
-    scratch += 2 * (PATCHES + job.x.channels) * sizeof(index)
-    return parallel(task, job, items, <double>job.patches * job.x.row * job.y.row, scratch)
-
-
-def winograd(x, weights, bias, padding):
-    """Convolve x [N, H, W, C] with transformed weights [36, C, O]."""
-    cdef Winograd job
-    outputs = weights.shape[2]
-    y = new((len(x), x.shape[1] + 2 * padding[0] - 2, x.shape[2] + 2 * padding[1] - 2, outputs))
-    describe_winograd(&job, x, y, padding)
+    job.patches = len(x) * job.down * job.across
+    cdef double work = <double>job.patches * job.x.row * (job.y.row + 32)
+    job.parts = min(pieces_for(work), ceil_div(job.patches, PATCHES))
+    if y_grad is not None:  # by shape alone, because the parts are summed
+        job.parts = 2 if job.patches < 16 * PATCHES else 4 if job.patches < 64 * PATCHES else 8
+        job.parts = min(job.parts, job.patches)
+        weight_grads = new((job.parts, 36, job.x.channels, job.y.row))
     if outputs != job.y.row:
-        weights, narrow = np.zeros((36, job.x.channels, job.y.row), REAL), weights
-        weights[:, :, :outputs] = narrow
+        weights = frame(weights[..., None], job.x.channels, job.y.row, 0, 0)
     bias = contiguous(bias)
-    job.weights = <real*>data(weights, 36 * job.x.channels * job.y.row)
-    job.bias = data(bias, outputs)
-    run_winograd(winograd_blocks, &job, ceil_div(job.patches, PATCHES))
-    return y
-
-
-def winograd_weight_gradient(grad, x, padding):
-    """The gradient of the transformed weights, as [parts, 36, C, O] to be summed."""
-    cdef Winograd job
-    describe_winograd(&job, x, grad, padding)
-    job.parts = 2 if job.patches < 16 * PATCHES else 4 if job.patches < 64 * PATCHES else 8
-    job.parts = min(job.parts, job.patches)
-    result = new((job.parts, 36, job.x.channels, job.y.row))
-    job.weights = writable(result, result.size)
-    run_winograd(winograd_parts, &job, job.parts)
-    return result[..., :job.y.channels]
+    job.weights = data(weights, 36 * job.x.channels * job.y.row)
+    job.bias, job.y_grad = data(bias, outputs), data(y_grad, y.size)
+    job.weight_grads = writable(weight_grads, job.parts * 36 * job.x.channels * job.y.row)
+    cdef index scratch = 36 * (job.x.plane + job.y.plane) * sizeof(real)
+    scratch += 3 * (PATCHES + job.x.channels) * sizeof(index)
+    parallel(winograd_parts, &job, job.parts, work, scratch)
+    return y, None if y_grad is None else weight_grads[..., :outputs]

@@ -57,7 +57,7 @@ def walk(
             if op.hooks:
                 grad = _run_hooks(op.hooks, grad)
             if op.retained and (tensor := op.retained()) is not None and op not in goals:
-                grad.memory.shared = True
+                grad.share()
                 _accumulate(tensor, grad)
             if useful is None:
                 op.needs = needs = [parent is not None for parent in op.parents]
@@ -65,7 +65,7 @@ def walk(
                 op.needs = needs = [parent in useful for parent in op.parents]
                 if op in goals:
                     grads[op] = grad
-                    grad.memory.shared = True
+                    grad.share()
                 if not any(needs):
                     continue
             input_grads = op.backward(grad)

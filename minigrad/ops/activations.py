@@ -47,10 +47,13 @@ class Tanh(Activation):
 
 
 class ReLU(Activation):
-    kernel = "relu"
+    kernel, keeps_inputs = "relu", False  # so the input's memory is free for the next layer
 
     def twin(self, x: Tensor) -> Any:
         return where(x <= 0, 0, x)
+
+    def replay(self, grad: Tensor) -> list[Tensor | None]:
+        return [where(self.output(grad) <= 0, 0, grad)]
 
 
 class LeakyReLU(Activation):
@@ -90,7 +93,8 @@ def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = Fals
 
 def _shifted(name: str, x: Tensor, dim: int | None, dtype: DType | None) -> tuple[Tensor, int]:
     """x minus its maximum, so that exp cannot overflow. No derivative of softmax sees a shift."""
-    x = x if dtype is None else x.to(dtype)
+    check_tensors(name, x)
+    x = (x if dtype is None else x.to(dtype)).contiguous()
     check_floats(name, x)
     if dim is None:  # PyTorch's old default, which lessons still rely on
         dim = 0 if x.ndim in (0, 1, 3) else 1

@@ -11,7 +11,7 @@ from minigrad.engine import Array, Op, Value, mode
 from minigrad.ops.compare import elementwise
 from minigrad.ops.layout import LARGE, is_channels_last, keeping_layout
 from minigrad.ops.maths import where
-from minigrad.ops.operands import BOOL, Operand, broadcast_error, promote
+from minigrad.ops.operands import BOOL, Operand, broadcast_error, check_tensors, promote
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -84,7 +84,7 @@ class Pow(Binary):
         if type(b) in (int, float, bool):
             slope = 0 if b == 0 else b * (a if b == 2 else a ** (b - 1))
             return grad * slope, None
-        a = a if isinstance(a, Value) else grad.new_tensor(a)
+        a = grad.new_tensor(a) if type(a) in (int, float, bool) else a
         # The general formulas give NaN at a = 0, where these derivatives are 0.
         da = grad * b * where((a == 0) & (b == 0), 1, a) ** (b - 1) if self.needs[0] else None
         db = grad * a**b * where((a == 0) & (b >= 0), 1, a).log() if self.needs[1] else None
@@ -122,10 +122,23 @@ def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> 
         return Div().run(promote(input, other, to_float=True))
     if rounding_mode not in ("floor", "trunc"):
         raise RuntimeError(f"rounding_mode is None, 'floor' or 'trunc', got {rounding_mode!r}")
+    return RoundedDiv(rounding_mode).apply(*_divisible(input, other))
+
+
+def _divisible(input: Operand, other: Operand) -> tuple[Any, Any]:
     a, b = promote(input, other)
     if isinstance(b, Value) and b.array.dtype.kind != "f" and not b.array.all():
         raise RuntimeError("ZeroDivisionError: integer division by zero")
-    return RoundedDiv(rounding_mode).apply(a, b)
+    return a, b
+
+
+class Remainder(Binary):
+    ufunc, keeps_inputs = np.remainder, True
+
+    def backward(self, grad: Tensor) -> tuple[Tensor, Tensor | None]:
+        if not self.needs[1]:
+            return grad, None
+        return grad, -grad * floor_divide(self.input(0, grad), self.input(1, grad))
 
 
 class RoundedDiv(Binary):
@@ -151,7 +164,7 @@ def floor_divide(input: Operand, other: Operand) -> Tensor:
 
 def remainder(input: Operand, other: Operand) -> Tensor:
     """input % other"""
-    return sub(input, floor_divide(input, other) * other)
+    return Remainder().apply(*_divisible(input, other))
 
 
 def pow(input: Operand, exponent: Operand) -> Tensor:
@@ -164,6 +177,7 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
 
 def neg(input: Tensor) -> Tensor:
     """-input"""
+    check_tensors("neg", input)
     if input.array.dtype == BOOL:
         raise RuntimeError("cannot negate a bool tensor: use ~mask")
     return Neg().apply(input)

@@ -38,14 +38,12 @@ class BatchNorm(Fused):
         y = y if beta is None else y + beta.reshape(per_channel)
         return y.to(dtype)
 
-    def forward(self, x: Array, gamma: Array | None, beta: Array | None) -> Array:
-        kernel = kernels[x.dtype]
+    def forward(self, x: Array, gamma: Array | None, beta: Array | None) -> Any:
         self.last = last = x.ndim >= 4 and is_channels_last(x)
         self.sizes = channels, inner = x.shape[1], 1 if last else math.prod(x.shape[2:])
-        x = to_last(x) if last else kernel.contiguous(x)
-        if self.training:
-            self.moments = kernel.batch_moments(x, channels, inner)
-        y: Array = kernel.batch_norm(x, channels, inner, self.moments, gamma, beta, self.eps)
+        y, self.moments = kernels[x.dtype].batch_norm(
+            to_last(x) if last else x, channels, inner, self.moments, gamma, beta, self.eps
+        )
         return to_first(y) if last else y
 
     def gradients(self, grad: Array) -> tuple[Array | None, Array, Array]:

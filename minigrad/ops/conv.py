@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from minigrad._kernels import empty, kernels
+from minigrad._kernels import kernels
 from minigrad.engine import Array, Fused, Shape
 from minigrad.ops import winograd
 from minigrad.ops.index import pad
-from minigrad.ops.layout import channels_last, contiguous, to_first, to_last
+from minigrad.ops.layout import channels_last, contiguous, to_first
 from minigrad.ops.operands import Pair, check_floats, pair_of
 from minigrad.ops.windows import Window, spans, unfold
 
@@ -33,92 +31,83 @@ class Conv2d(Fused):
         return y if bias is None else y + bias.reshape(-1, 1, 1)
 
     def forward(self, x: Array, weight: Array, bias: Array | None) -> Array:
-        self.input_shape, self.weight_shape = x.shape, weight.shape
-        return to_first(self.convolve(x, weight, bias))
+        """y[G, N, OH, OW, O] = windows[G, N, OH, OW, C, KH, KW] . weight[G, C * KH * KW, O]"""
+        kernel, padded, (top, left) = kernels[x.dtype], channels_last(x), self.window.padding
+        if top or left:
+            padded = kernel.frame(padded, x.shape[2] + 2 * top, x.shape[3] + 2 * left, top, left)
+        self.kept = padded
+        windows, weights = self.window.view(padded, self.groups), self.grouped(weight)
+        y = kernel.contract(windows, weights.transpose(0, 2, 3, 4, 1), bias, 3, 1)
+        if self.groups == 1:
+            return to_first(y[0])
+        return to_first(contiguous(y.transpose(1, 2, 3, 0, 4)).reshape(*y.shape[1:4], -1))
 
     def gradients(self, grad: Array) -> tuple[Array | None, ...]:
-        grad, needs = channels_last(grad), self.needs
-        dweight = self.weight_gradient(grad, self.saved(0)) if needs[1] else None
-        dbias = kernels[grad.dtype].channel_sums(grad, grad.shape[3]) if needs[2] else None
-        dx = to_first(self.input_gradient(grad, self.saved(1))) if needs[0] else None
-        return dx, dweight, dbias
+        grad = channels_last(grad)
+        dx, dweight = self.convolve_back(grad)
+        dbias = kernels[grad.dtype].channel_sums(grad, grad.shape[3]) if self.needs[2] else None
+        return None if dx is None else to_first(dx), dweight, dbias
 
-    def convolve(self, x: Array, weight: Array, bias: Array | None) -> Any:
-        """y[G, N, OH, OW, O] = windows[G, N, OH, OW, KH, KW, C] . weight[G, KH, KW, C, O]"""
-        by_output = contiguous(self.grouped(weight).transpose(0, 2, 3, 4, 1))
-        windows = self.windows(self.padded(x))
-        y = kernels[x.dtype].contract(windows, by_output.transpose(0, 2, 3, 1, 4), bias, 3, 1)
-        return contiguous(y.transpose(1, 2, 3, 0, 4)).reshape(*y.shape[1:4], -1)
+    def convolve_back(self, grad: Array) -> tuple[Any, Any]:
+        by_group = grad.reshape(*grad.shape[:3], self.groups, -1).transpose(3, 0, 1, 2, 4)
+        dweight = self.weight_gradient(by_group) if self.needs[1] else None
+        return self.input_gradient(by_group, self.saved(1)) if self.needs[0] else None, dweight
 
-    def weight_gradient(self, grad: Array, x: Array) -> Array:
+    def weight_gradient(self, grad: Array) -> Array:
         """dweight[G, KH, KW, C, O] = windows[G, KH, KW, C, N, OH, OW] . grad[G, N, OH, OW, O]"""
-        windows = self.windows(self.padded(x)).transpose(0, 4, 5, 6, 1, 2, 3)
-        dweight = kernels[x.dtype].contract(windows, self.by_group(grad), None, 3, 1)
-        return contiguous(dweight.transpose(0, 4, 3, 1, 2)).reshape(self.weight_shape)
+        self.saved(0)  # raises if x, which `kept` may be, has been freed or overwritten
+        windows = self.window.view(self.kept, self.groups).transpose(0, 5, 6, 4, 1, 2, 3)
+        dweight = kernels[grad.dtype].contract(windows, grad, None, 3, 1)
+        return contiguous(dweight.transpose(0, 4, 3, 1, 2)).reshape(
+            -1, dweight.shape[3], *self.window.size
+        )
 
     def input_gradient(self, grad: Array, weight: Array) -> Any:
         """dx's windows[G, N, OH, OW, KH, KW, C] += grad[G, N, OH, OW, O] . weight[G, O, ...]"""
-        dx, inside = self.frame(weight)
-        by_input = contiguous(self.grouped(weight).transpose(0, 1, 3, 4, 2))
-        kernels[grad.dtype].contract(self.by_group(grad), by_input, None, 1, 1, self.windows(dx))
-        return contiguous(inside)
-
-    def frame(self, like: Array) -> tuple[Array, Array]:
-        """Zeros for the padded input [N, H, W, C], and the part that is not padding."""
-        (images, channels, height, width), (top, left) = self.input_shape, self.window.padding
-        padded = empty((images, height + 2 * top, width + 2 * left, channels), like.dtype)
-        padded.fill(0)
-        return padded, padded[:, top : top + height, left : left + width]
-
-    def padded(self, x: Array) -> Array:
-        if self.window.padding == (0, 0):
-            return channels_last(x)
-        padded, inside = self.frame(x)
-        inside[...] = channels_last(x)
-        return padded
-
-    def windows(self, padded: Array) -> Array:
-        return self.by_group(self.window.view(padded))
-
-    def by_group(self, x: Array) -> Array:
-        """The view [G, ..., C] of [..., G * C]."""
-        return x.reshape(*x.shape[:-1], self.groups, -1).transpose(-2, *range(x.ndim - 1), -1)
+        kernel, (_, height, width, _) = kernels[grad.dtype], self.kept.shape
+        dx, (top, left) = kernel.frame(self.kept[:, :0], height, width, 0, 0), self.window.padding
+        windows = self.window.view(dx, self.groups).transpose(0, 1, 2, 3, 5, 6, 4)
+        weights = contiguous(self.grouped(weight).transpose(0, 1, 3, 4, 2))
+        kernel.contract(grad, weights, None, 1, 1, windows)
+        if top or left:
+            return kernel.frame(dx, height - 2 * top, width - 2 * left, -top, -left)
+        return dx
 
     def grouped(self, weight: Array) -> Array:
         """[G, O, C, KH, KW]"""
-        return weight.reshape(self.groups, -1, *weight.shape[1:])
+        return weight.reshape((self.groups, -1) + weight.shape[1:])
 
 
 class WinogradConv2d(Conv2d):
-    def convolve(self, x: Array, weight: Array, bias: Array | None) -> Any:
-        return winograd.forward(channels_last(x), weight, bias, self.window.padding)
+    def forward(self, x: Array, weight: Array, bias: Array | None) -> Array:
+        return to_first(winograd.forward(channels_last(x), weight, bias, self.window.padding))
 
-    def weight_gradient(self, grad: Array, x: Array) -> Array:
-        return winograd.weight_gradient(grad, channels_last(x), self.window.padding)
-
-    def input_gradient(self, grad: Array, weight: Array) -> Any:
-        return winograd.input_gradient(grad, weight, self.window.padding)
+    def convolve_back(self, grad: Array) -> tuple[Any, Any]:
+        x = channels_last(self.saved(0)) if self.needs[1] else None
+        return winograd.backward(grad, x, self.saved(1), self.window.padding)
 
 
 class DepthwiseConv2d(Conv2d):
     """With one channel a group, the contraction would use one lane of each vector."""
 
-    def convolve(self, x: Array, weight: Array, bias: Array | None) -> Any:
-        kernel, windows = kernels[x.dtype], spans(self.window, *x.shape[2:])
-        y = kernel.window_sums(channels_last(x), windows, self.taps(weight), None)
-        return y if bias is None else kernel.arithmetic(y, bias, "+")
+    def forward(self, x: Array, weight: Array, bias: Array | None) -> Array:
+        kernel, self.windows = kernels[x.dtype], spans(self.window, *x.shape[2:])
+        y = kernel.window_sums(channels_last(x), self.windows, self.taps(weight), None)
+        return to_first(y if bias is None else kernel.arithmetic(y, bias, "+"))
 
-    def gradients(self, grad: Array) -> tuple[Array | None, ...]:
-        kernel, grad, x = kernels[grad.dtype], channels_last(grad), channels_last(self.saved(0))
-        windows, taps = spans(self.window, *x.shape[1:3]), self.taps(self.saved(1))
-        dx, shares = kernel.window_sums_backward(grad, x, x.shape, windows, taps, None)
+    def convolve_back(self, grad: Array) -> tuple[Any, Any]:
+        kernel, x, taps = (
+            kernels[grad.dtype],
+            channels_last(self.saved(0)),
+            self.taps(self.saved(1)),
+        )
+        dx, shares = kernel.window_sums_backward(grad, x, x.shape, self.windows, taps, None)
         dtaps = kernel.channel_sums(shares, taps.size).reshape(taps.shape)
-        dbias = kernel.channel_sums(grad, grad.shape[3]) if self.needs[2] else None
-        return to_first(dx), np.moveaxis(dtaps, 2, 0)[:, None].copy(), dbias
+        return dx, dtaps.transpose(2, 0, 1)[:, None].copy()
 
     def taps(self, weight: Array) -> Array:
         """[KH, KW, channels]"""
-        return contiguous(to_last(weight)[..., 0].transpose(1, 2, 0))
+        return contiguous(weight[:, 0].transpose(1, 2, 0))
 
 
 def conv2d(

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from minigrad._kernels import kernels
 from minigrad.engine import Array
 
@@ -11,12 +13,12 @@ LARGE = 32768  # elements from which primitives leave NumPy for a threaded kerne
 
 def to_last(x: Array) -> Array:
     """The view (N, ..., C) of (N, C, ...)."""
-    return x.transpose(0, *range(2, x.ndim), 1)
+    return x.transpose(0, 2, 3, 1) if x.ndim == 4 else np.moveaxis(x, 1, -1)
 
 
 def to_first(x: Array) -> Array:
     """The view (N, C, ...) of (N, ..., C)."""
-    return x.transpose(0, -1, *range(1, x.ndim - 1))
+    return x.transpose(0, 3, 1, 2) if x.ndim == 4 else np.moveaxis(x, -1, 1)
 
 
 def is_channels_last(x: Array) -> bool:

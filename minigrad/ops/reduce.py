@@ -106,6 +106,13 @@ def sum(
     return Sum(axes, reduced_shape(input.array.shape, axes, keepdim)).apply(input)
 
 
+def _floats(name: str, x: Tensor, dtype: DType | None) -> Tensor:
+    check_tensors(name, x)
+    x = x if dtype is None else x.to(dtype)
+    check_floats(name, x)
+    return x
+
+
 def _count(x: Tensor, dim: Dims) -> int:
     return math.prod([x.array.shape[axis] for axis in axes_of(dim, x.array.ndim)])
 
@@ -115,8 +122,7 @@ def mean(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
     """The mean over some dimensions, or all."""
-    input = input if dtype is None else input.to(dtype)
-    check_floats("mean", input)
+    input = _floats("mean", input, dtype)
     return sum(input, dim, keepdim) / _count(input, dim)
 
 
@@ -160,8 +166,7 @@ def norm(
     dtype: DType | None = None,
 ) -> Tensor:
     """The p-norm of the elements over some dimensions, or all."""
-    input = input if dtype is None else input.to(dtype)
-    check_floats("norm", input)
+    input = _floats("norm", input, dtype)
     p = 2 if p is None or p == "fro" else p
     if isinstance(p, str):
         raise NotImplementedError(f"norm(p={p!r}) is not implemented: p is a number or 'fro'")

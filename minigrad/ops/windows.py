@@ -25,29 +25,36 @@ class Window(NamedTuple):
 
     def count(self, axis: int, length: int) -> int:  # type: ignore[override]
         """How many windows fit along an axis."""
-        size, stride, padding, dilation = (option[axis] for option in self[:4])
-        room = length + 2 * padding - dilation * (size - 1) - 1
-        count = (room + (stride - 1) * self.ceil_mode) // stride + 1
-        return count - (self.ceil_mode and (count - 1) * stride >= length + padding)
+        stride, padding = self.stride[axis], self.padding[axis]
+        room = length + 2 * padding - self.dilation[axis] * (self.size[axis] - 1) - 1
+        if not self.ceil_mode:
+            return room // stride + 1
+        count = (room + stride - 1) // stride + 1
+        return count - ((count - 1) * stride >= length + padding)
 
     def check(self, shape: Shape) -> None:
-        if 0 in shape[1:] or min(self.count(0, shape[2]), self.count(1, shape[3])) < 1:
+        if 0 in shape[1:] or self.count(0, shape[2]) < 1 or self.count(1, shape[3]) < 1:
             raise RuntimeError(
                 f"input of shape {shape} is too small: expected room for a kernel of size "
                 f"{self.size} with dilation {self.dilation} and padding {self.padding}"
             )
 
-    def view(self, padded: Array) -> Array:
-        """The windows of contiguous [N, H, W, C] with its padding, as [N, OH, OW, KH, KW, C]."""
-        images, height, width, channels = padded.shape
-        rows = self.count(0, height - 2 * self.padding[0])
-        columns = self.count(1, width - 2 * self.padding[1])
-        item = padded.itemsize
-        row, pixel = width * channels * item, channels * item
-        steps = row * self.stride[0], pixel * self.stride[1]
-        taps = row * self.dilation[0], pixel * self.dilation[1]
-        shape = images, rows, columns, *self.size, channels
-        return np.ndarray(shape, padded.dtype, padded, 0, (height * row, *steps, *taps, item))
+    def view(self, padded: Array, groups: int) -> Array:
+        """The windows of contiguous, padded [N, H, W, G * C], as [G, N, OH, OW, C, KH, KW]."""
+        shape, strides = _view_layout(self, padded.shape, padded.itemsize, groups)
+        return np.ndarray(shape, padded.dtype, padded, 0, strides)
+
+
+@functools.lru_cache(256)
+def _view_layout(window: Window, padded: Shape, item: int, groups: int) -> tuple[Shape, Shape]:
+    images, height, width, channels = padded
+    rows = window.count(0, height - 2 * window.padding[0])
+    columns = window.count(1, width - 2 * window.padding[1])
+    row, pixel = width * channels * item, channels * item
+    steps = row * window.stride[0], pixel * window.stride[1]
+    taps = row * window.dilation[0], pixel * window.dilation[1]
+    shape = groups, images, rows, columns, channels // groups, *window.size
+    return shape, (pixel // groups, height * row, *steps, item, *taps)
 
 
 @functools.lru_cache(256)

@@ -7,10 +7,12 @@ import numpy as np
 from minigrad._kernels import kernels
 from minigrad.engine import Array, Shape
 from minigrad.ops.layout import contiguous
+from minigrad.ops.operands import FLOAT32, FLOAT64
 from minigrad.ops.windows import Two, Window
 
 _G = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
-_GG = np.kron(_G, _G)  # G w G' as one matrix: from a kernel's 9 values to 36
+# G w G' as one matrix: from a kernel's 9 values to 36
+_GG = {dtype: np.kron(_G, _G).astype(dtype) for dtype in (FLOAT32, FLOAT64)}
 
 
 def suits(x: Shape, weight: Shape, window: Window) -> bool:
@@ -28,27 +30,24 @@ def suits(x: Shape, weight: Shape, window: Window) -> bool:
     )
 
 
-def _transform(weight: Array) -> Any:
-    """[3, 3, C, O] to [36, C, O]"""
-    taps = contiguous(weight).reshape(9, *weight.shape[2:])
-    return kernels[weight.dtype].contract(_GG.astype(weight.dtype), taps)
-
-
 def forward(x: Array, weight: Array, bias: Array | None, padding: Two) -> Any:
-    by_output = contiguous(weight.transpose(1, 2, 3, 0))  # [C, 3, 3, O]
-    return kernels[x.dtype].winograd(x, _transform(by_output.transpose(1, 2, 0, 3)), bias, padding)
+    kernel, taps = kernels[x.dtype], weight.reshape(*weight.shape[:2], 9)
+    weights = kernel.contract(_GG[x.dtype], taps.T)  # [36, C, O]
+    return kernel.winograd(x, weights, bias, padding, None)[0]
 
 
-def input_gradient(grad: Array, weight: Array, padding: Two) -> Any:
-    """The same convolution, with each kernel turned round and the channels swapped."""
-    by_input = contiguous(weight.transpose(0, 2, 3, 1))  # [O, 3, 3, C]
-    weights = _transform(by_input.transpose(1, 2, 0, 3)[::-1, ::-1])
-    return kernels[grad.dtype].winograd(grad, weights, None, (2 - padding[0], 2 - padding[1]))
+def backward(grad: Array, x: Array | None, weight: Array, padding: Two) -> tuple[Any, Any]:
+    """dx is the same convolution of grad, with each kernel turned round and the channels swapped.
 
-
-def weight_gradient(grad: Array, x: Array, padding: Two) -> Array:
-    kernel = kernels[x.dtype]
-    parts = kernel.winograd_weight_gradient(grad, x, padding)  # [parts, 36, C, O]
-    back = np.broadcast_to(_GG.T.astype(x.dtype)[:, None], (9, len(parts), 36))
-    taps = kernel.contract(back, parts, depth_axes=2)  # [9, C, O]
-    return contiguous(taps.T).reshape(-1, x.shape[3], 3, 3)
+    sum(dx * x) = sum(grad * y), so with x as that convolution's output gradient, its weight
+    gradient is ours, and grad is transformed only once. Without x, dweight is None.
+    """
+    kernel, taps = kernels[grad.dtype], weight.reshape(*weight.shape[:2], 9)
+    turned = _GG[grad.dtype][:, ::-1]
+    weights = kernel.contract(turned, taps.transpose(2, 0, 1))  # [36, O, C]
+    dx, parts = kernel.winograd(grad, weights, None, (2 - padding[0], 2 - padding[1]), x)
+    if parts is None:
+        return dx, None
+    back = np.broadcast_to(turned.T[:, None], (9, len(parts), 36))
+    dtaps = kernel.contract(back, parts, None, 2).reshape(9, -1)
+    return dx, contiguous(dtaps.T).reshape(weight.shape)

@@ -1,0 +1,95 @@
+# The innermost loops of every matrix product. A *tile* of the result stays in registers while
+# its sums grow; a *strip* is a column of the widest tiles.
+
+cdef enum:
+    STRIP = LANES * REGISTERS // 8  # columns: 4 vectors of 32 registers, or 2 of 16
+
+cdef struct Product:  # c[c_row[i] + j] = sum over k of a[a_row[i] + a_depth[k]] * b[k, j]
+    const real* a
+    const index* a_row
+    const index* a_depth
+    const real* b  # [depth, whole vectors]
+    real* c
+    const index* c_row
+    const real* bias  # added to each row, or NULL
+    index rows, depth, columns, b_stride
+    bint accumulate  # add to c, do not overwrite it
+
+
+cdef inline void tile(const Product* p, index top, const int ROWS, const int VECS) noexcept nogil:
+    """ROWS by VECS vectors of c. Both are constants, so the loops over them unroll."""
+    cdef vec[8][4] total
+    cdef vec[4] b_row
+    cdef vec value
+    cdef (const real*)[8] a_row
+    cdef const real* b = p.b
+    cdef real* c_row
+    cdef index k, offset, count, rows = p.rows - top, columns = p.columns
+    cdef bint accumulate = p.accumulate
+    cdef int i, j
+    for j in range(VECS):
+        value = splat(0) if p.bias == NULL else load(p.bias + j * LANES, columns - j * LANES)
+        for i in range(ROWS):
+            total[i][j] = value
+    for i in range(ROWS):
+        offset = top + i if i < rows else top  # rows past the end repeat the first
+        a_row[i] = p.a + p.a_row[offset]
+        for j in range(VECS):
+            prefetch(p.c + p.c_row[offset] + j * LANES)
+    for k in range(p.depth):
+        offset = p.a_depth[k]
+        for j in range(VECS):
+            b_row[j] = load(b + j * LANES, LANES)
+        for i in range(ROWS):
+            value = splat(a_row[i][offset])
+            for j in range(VECS):
+                total[i][j] += value * b_row[j]
+        b += p.b_stride
+    for i in range(ROWS):
+        if i < rows:
+            c_row = p.c + p.c_row[top + i]
+            for j in range(VECS):
+                count = LANES if j < VECS - 1 else columns - j * LANES
+                value = total[i][j]
+                if accumulate:
+                    value += load(c_row + j * LANES, count)
+                store(c_row + j * LANES, value, count)
+
+
+cdef inline void tiles(Product p, const int ROWS, const int VECS) noexcept nogil:
+    cdef index top = 0
+    while p.rows - top > 4:
+        tile(&p, top, ROWS, VECS)
+        top += ROWS
+    if top < p.rows:
+        tile(&p, top, 4, VECS)
+
+
+cdef void multiply_strip(const Product* p) noexcept nogil:
+    """Cover at most STRIP columns with the largest tiles that fit the registers."""
+    if p.columns <= LANES:
+        tiles(p[0], 8, 1)
+    elif REGISTERS == 16:
+        tiles(p[0], 6, 2)
+    elif p.columns <= 2 * LANES:
+        tiles(p[0], 8, 2)
+    elif p.columns <= 3 * LANES:
+        tiles(p[0], 6, 3)
+    else:
+        tiles(p[0], 6, 4)
+
+
+cdef inline real dot(const real* a, const real* b, index count) noexcept nogil:
+    """For a product with too few rows to fill a tile."""
+    cdef vec[4] total
+    cdef index i, k = 0
+    for i in range(4):
+        total[i] = splat(0)
+    while k + 4 * LANES <= count:
+        for i in range(4):
+            total[i] += load(a + k + i * LANES, LANES) * load(b + k + i * LANES, LANES)
+        k += 4 * LANES
+    while k < count:
+        total[0] += load(a + k, count - k) * load(b + k, count - k)
+        k += LANES
+    return sum_lanes((total[0] + total[1]) + (total[2] + total[3]))
