@@ -53,7 +53,8 @@ def describe(x: Value) -> str:
         style = _number_format(shown)
         width = max((len(style.format(n)) for n in shown.ravel().tolist()), default=0)
         formatter = {"float_kind": lambda number: style.format(float(number)).rjust(width)}
-    parts = [np.array2string(array, 80, separator=", ", prefix="tensor(", formatter=formatter)]
+    text = np.array2string(array, 80, separator=", ", prefix="tensor(", formatter=formatter)
+    parts = [text.replace(", ...", ",  ...")]
     if array.size == 0 and array.ndim != 1:
         parts.append(f"size={array.shape}")
     if array.dtype.name not in ("float32", "int64", "bool"):

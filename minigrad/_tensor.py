@@ -37,6 +37,9 @@ class Size(tuple[int, ...]):
         item = tuple.__getitem__(self, key)
         return Size(item) if type(item) is tuple else item
 
+    def __add__(self, other: Any) -> Size:
+        return Size(tuple(self) + other)
+
     def __repr__(self) -> str:
         return f"Size({list(self)})"
 
@@ -122,6 +125,8 @@ class Tensor(Value):
 
     @property
     def grad(self) -> Tensor | None:
+        if self.grad_fn is not None:
+            self.check_history()
         return self.gradient
 
     @grad.setter
@@ -151,9 +156,9 @@ class Tensor(Value):
             raise TypeError(f".data must be a Tensor, got {type(data).__name__}")
         if self.tracked and not data.is_floating_point():
             raise RuntimeError(f"a tensor that requires grad cannot hold {data.dtype} data")
-        if data.array is not self.array:
+        if data.array is not self.array:  # after x.data += y, it is
             self.mark_written()
-        self.array, self.memory, self.family = data.share(), data.memory, None
+            self.array, self.memory = data.share(), data.memory
 
     def retain_grad(self) -> None:
         """Keep `.grad` although this is no leaf."""
@@ -397,9 +402,9 @@ class Tensor(Value):
         return self.copy_(self.wrap(draw_normal(self.shape, self.dtype, generator, mean, std)))
 
     def uniform_(
-        self, a: _Float = 0, b: _Float = 1, *, generator: Generator | None = None
+        self, low: _Float = 0, to: _Float = 1, *, generator: Generator | None = None
     ) -> Tensor:
-        return self.copy_(self.wrap(draw_uniform(self.shape, self.dtype, generator, a, b)))
+        return self.copy_(self.wrap(draw_uniform(self.shape, self.dtype, generator, low, to)))
 
     # Python's and NumPy's protocols
 
@@ -457,7 +462,9 @@ class Tensor(Value):
         return _rebuild, (type(self), self.array, self.tracked), {"gradient": self.gradient}
 
     def __copy__(self) -> Tensor:
-        return self.detach().requires_grad_(self.tracked)
+        twin = _rebuild(type(self), self.share(), self.tracked)
+        twin.memory = self.memory
+        return twin
 
 
 _COMPARABLE: Any = (Tensor, int, float, np.ndarray, np.generic)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from minigrad._tensor import Tensor
-from minigrad.engine import Array, Op
+from minigrad.engine import Array, Op, mode
 from minigrad.engine.mode import Switch
 
 
@@ -36,15 +36,16 @@ class Function:
 
     @classmethod
     def apply(cls, *inputs: Any) -> Any:
+        tensors = [x for x in inputs if isinstance(x, Tensor)]
+        for x in tensors if mode.grad else ():
+            x.check_history()
         ctx = Context(tuple(isinstance(x, Tensor) and x.tracked for x in inputs))
-        stamps = [
-            (x.memory, x.memory.written) for x in inputs if isinstance(x, Tensor) and x.tracked
-        ]
+        stamps = [(x, x.memory.written) for x in tensors if x.tracked]
         with Switch("grad", False):
             result = cls.forward(*inputs) if cls.setup_context else cls.forward(ctx, *inputs)
             if cls.setup_context:
                 cls.setup_context(ctx, inputs, result)
-        if any(memory.written != before for memory, before in stamps):
+        if any(x.memory.written > before for x, before in stamps):
             raise RuntimeError(f"{cls.__name__}.forward wrote to an input in place: use a .clone()")
         results = result if isinstance(result, tuple) else (result,)
         if not any(ctx.needs_input_grad):
@@ -84,6 +85,9 @@ class Call(Op):
             return y
         output = Output(self, position).apply(placeholder, y.detach())
         output.memory = y.memory
+        if y.tracked or y.family is not None:  # an input or a view: a write to one changes both
+            view = y[...]
+            output.family, output.rewrites_seen = view.family, view.rewrites_seen
         return output
 
     def backward(self, grad: Tensor) -> list[Tensor | None]:

@@ -21,6 +21,8 @@ class Lazy(Module):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._arguments = args, kwargs
         self.real.__init__(self, 0, *args, **kwargs)
+        for parameter in self.parameters():
+            parameter.memory.written = 0
 
     def _become_real(self, size: int) -> None:
         args, kwargs = self._arguments
@@ -36,6 +38,11 @@ class Lazy(Module):
 
     def forward(self, input: Tensor) -> Any:
         check_tensors(type(self).__name__, input)
+        if any(parameter.memory.written for parameter in self.parameters()):
+            raise ValueError(
+                "this layer was initialised before it had a size, so those values would be lost. "
+                "Call the model on one batch first, and initialise it then"
+            )
         self._become_real(input.size(self.input_dim))
         return self.forward(input)
 

@@ -69,7 +69,7 @@ def _weighted(
     if weight is None:
         return losses, count
     shares = -negative_picks(weight.expand(len(labels), -1), labels, ignore_index)
-    return losses * shares, shares.sum()
+    return where(labels == ignore_index, 0, losses * shares), shares.sum()
 
 
 def nll_loss(
@@ -213,8 +213,7 @@ def binary_cross_entropy_with_logits(
     below = input < 0
     tail = (1 + where(below, input, -input).double().exp()).log().to(input.dtype)
     log_yes, log_no = where(below, input, 0) - tail, where(below, 0, -input) - tail
-    losses = (
-        -(target if pos_weight is None else target * pos_weight) * log_yes - (1 - target) * log_no
-    )
+    log_yes = log_yes if pos_weight is None else log_yes * pos_weight.expand(input.shape)
+    losses = -target * log_yes - (1 - target) * log_no
     losses = losses if weight is None else losses * weight.expand(losses.shape)
     return _reduced(losses, _reduction(reduction, size_average, reduce))

@@ -115,7 +115,8 @@ class Module:
             raise TypeError(
                 f"{name!r} must be a {kind.__name__} or None, not {type(value).__name__}"
             )
-        if not isinstance(name, str) or not name or "." in name or hasattr(type(self), name):
+        taken = hasattr(type(self), name) or not isinstance(vars(self).get(name), kind | None)
+        if not name or "." in name or taken:
             raise KeyError(f"{name!r} is empty, has a dot, or is already an attribute")
         setattr(self, name, value)
 
@@ -288,9 +289,7 @@ class Module:
         if not self._modules and len(lines) <= 1:
             return f"{type(self).__name__}({''.join(lines)})"
         lines += [f"({name}): {child!r}" for name, child in self._modules.items()]
-        return f"{type(self).__name__}(\n" + "\n".join(lines).replace("\n", "\n  ").join(
-            ["  ", "\n)"]
-        )
+        return "\n".join([f"{type(self).__name__}(", *lines]).replace("\n", "\n  ") + "\n)"
 
 
 def clear_gradients(parameters: Any, set_to_none: bool) -> None:

@@ -23,6 +23,10 @@ class Affine(Module):
             if parameter is not None:
                 init.constant_(parameter, value)
 
+    def _options(self, *names: str) -> str:
+        options = [f"{name}={getattr(self, name)}" for name in names]
+        return ", ".join([*options, f"bias={self.bias is not None}"])
+
 
 class BatchNorm(Affine):
     """Normalises each channel over the batch in training, and by running statistics in eval mode.
@@ -62,7 +66,7 @@ class BatchNorm(Affine):
         mean, variance, momentum = self.running_mean, self.running_var, self.momentum
         if self.training and not self.track_running_stats:
             mean = variance = None
-        counter = self.num_batches_tracked if self.training and mean is not None else None
+        counter = self.num_batches_tracked if self.training and self.track_running_stats else None
         batches = 1 if counter is None else counter.array.item() + 1
         momentum = 1 / batches if momentum is None else momentum
         training = self.training or mean is None
@@ -84,8 +88,8 @@ class BatchNorm(Affine):
         super().reset_parameters()
 
     def extra_repr(self) -> str:
-        names = "eps", "momentum", "affine", "track_running_stats"
-        return ", ".join([str(self.num_features), *(f"{k}={getattr(self, k)}" for k in names)])
+        options = self._options("eps", "momentum", "affine")
+        return f"{self.num_features}, {options}, track_running_stats={self.track_running_stats}"
 
 
 class BatchNorm1d(BatchNorm):
@@ -125,9 +129,7 @@ class LayerNorm(Affine):
         return F.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
 
     def extra_repr(self) -> str:
-        return (
-            f"{self.normalized_shape}, eps={self.eps}, elementwise_affine={self.elementwise_affine}"
-        )
+        return f"{self.normalized_shape}, {self._options('eps', 'elementwise_affine')}"
 
 
 class GroupNorm(Affine):
@@ -153,4 +155,4 @@ class GroupNorm(Affine):
         return F.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
 
     def extra_repr(self) -> str:
-        return f"{self.num_groups}, {self.num_channels}, eps={self.eps}, affine={self.affine}"
+        return f"{self.num_groups}, {self.num_channels}, {self._options('eps', 'affine')}"

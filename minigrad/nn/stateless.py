@@ -1,7 +1,7 @@
 """Modules without parameters: each holds the options of one function, and calls it."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from minigrad._tensor import Tensor
@@ -15,6 +15,7 @@ class Configured(Module):
     function: ClassVar[Callable[..., Tensor]]
     options: ClassVar[inspect.Signature]
     names: ClassVar[tuple[str, ...]]
+    printed: ClassVar[Sequence[str] | None] = None  # by default, all options but those that are off
 
     def __init_subclass__(cls, function: Callable[..., Tensor] | None = None) -> None:
         if function is not None:
@@ -44,13 +45,10 @@ class Configured(Module):
         return self.function(input, *[getattr(self, name) for name in self.names])
 
     def extra_repr(self) -> str:
-        values = {name: getattr(self, name) for name in self.names}
-        shown = {
-            k: v
-            for k, v in values.items()
-            if not (v is None or v is False or isinstance(v, Tensor))
-        }
-        return ", ".join(f"{name}={value!r}" for name, value in shown.items())
+        names = self.printed
+        if names is None:
+            names = [name for name in self.names if getattr(self, name) is not False]
+        return ", ".join(f"{name}={getattr(self, name)}" for name in names)
 
 
 class Identity(Module):
@@ -95,7 +93,18 @@ class Softmax(Configured, function=F.softmax): ...
 class LogSoftmax(Configured, function=F.log_softmax): ...
 
 
-class LocalResponseNorm(Configured, function=F.local_response_norm): ...
+class LocalResponseNorm(Configured, function=F.local_response_norm):
+    def extra_repr(self) -> str:
+        return super().extra_repr().removeprefix("size=")
+
+
+class Pool(Configured):
+    kernel_size: Any
+    stride: Any
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.stride = self.kernel_size if self.stride is None else self.stride
 
 
 def _max_pool2d(
@@ -111,16 +120,19 @@ def _max_pool2d(
     return F.max_pool2d(input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
-class MaxPool2d(Configured, function=_max_pool2d): ...
+class MaxPool2d(Pool, function=_max_pool2d):
+    printed = "kernel_size", "stride", "padding", "dilation", "ceil_mode"
 
 
-class AvgPool2d(Configured, function=F.avg_pool2d): ...
+class AvgPool2d(Pool, function=F.avg_pool2d):
+    printed = "kernel_size", "stride", "padding"
 
 
 class AdaptiveAvgPool2d(Configured, function=F.adaptive_avg_pool2d): ...
 
 
 class Dropout(Configured, function=F.dropout):
+    printed = "p", "inplace"
     p: float
     inplace: bool
 
@@ -136,6 +148,8 @@ class Dropout2d(Dropout, function=F.dropout2d): ...
 
 
 class Loss(Configured):
+    printed = ()
+
     def forward(self, input: Tensor, target: Tensor) -> Tensor:  # type: ignore[override]
         return self.function(input, target, *[getattr(self, name) for name in self.names])
 

@@ -20,7 +20,7 @@ class Places:
     """An index in two stages, as PyTorch applies it: x[basic] is a view, and [arrays] a copy."""
 
     def __init__(self, index: Any) -> None:
-        parts = [_plain(part) for part in (index if isinstance(index, tuple) else [index])]
+        parts = [_plain(part) for part in _parts(index)]
         self.arrays: tuple[Any, ...] = ()
         if any(type(part) is np.ndarray for part in parts):
             self.arrays = tuple([part for part in parts if type(part) is not int])
@@ -30,6 +30,13 @@ class Places:
 
     def picks_rows(self) -> bool:
         return len(self.arrays) == 1 and len(self.basic) == 2 and self.arrays[0].dtype == INT64
+
+
+def _parts(index: Any) -> Any:
+    if type(index) is list and len(index) < 32:  # PyTorch reads x[[rows, columns]] as a tuple
+        if not all(isinstance(part, int | float | np.generic) for part in index):
+            return index
+    return index if isinstance(index, tuple) else [index]
 
 
 def _plain(part: Any) -> Any:
@@ -140,12 +147,13 @@ def along(x: Tensor, dim: int, index: Tensor) -> tuple[Any, ...]:
         raise RuntimeError(f"an index is out of bounds for dimension {axis} of shape {shape}")
     grids = list(np.indices(wanted, sparse=True))
     grids[axis] = index.array.reshape(wanted).astype(INT64)
-    return tuple(grids) if x.ndim else (None, *grids)
+    return tuple(grids)
 
 
 def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """For dim=1: result[i, j] = input[i, index[i, j]]."""
-    result = getitem(input, along(input, dim, index))
+    places = along(input, dim, index)
+    result = getitem(input if input.ndim else input[None], places)
     return result if index.ndim else result.reshape(())
 
 

@@ -56,7 +56,7 @@ def update(x: Tensor, function: Callable[..., Tensor], *others: Any, **options: 
         return copy if value.grad_fn or not value.tracked else maths.clone(value)  # type: ignore
 
     result = _fitted(function(*map(before_the_write, (x, *others)), **options), x)
-    if x.memory.shared or (x.array.ndim < 4 and x.array.strides != result.array.strides):
+    if x.memory.shared:
         np.copyto(x.array, result.array)  # aliases see the new values
         x.mark_written()
         if x.family is not None:
@@ -185,5 +185,5 @@ def scatter_(
                 f"{index.array.shape}, got {src.dtype} of shape {src.array.shape}"
             )
         src = src[tuple(map(slice, index.shape))]
-    setitem(input, places, value if src is None else src)
+    setitem(input, places if input.ndim else ..., value if src is None else src)
     return input

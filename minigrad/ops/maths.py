@@ -99,7 +99,8 @@ def cast(input: Tensor, dtype: DType) -> Tensor:
 
 def clone(input: Tensor) -> Tensor:
     """A copy that stays in the graph."""
-    return cast(input, input.dtype)
+    check_tensors("clone", input)
+    return cast(input, input.array.dtype)
 
 
 def exp(input: Tensor) -> Tensor:
@@ -157,11 +158,12 @@ def where(condition: Tensor, input: Operand | None = None, other: Operand | None
 
 def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
     """Limit the elements to [min, max]."""
+    check_tensors("clamp", input)
     if min is None and max is None:
         raise RuntimeError("clamp() needs min or max")
     if min is not None:
-        input = where(input < min, min, input)
-    return input if max is None else where(input > max, max, input)
+        input = where((input < min) | (min != min), min, input)  # a NaN limit gives NaN
+    return input if max is None else where((input > max) | (max != max), max, input)
 
 
 class Maximum(Op):

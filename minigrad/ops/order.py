@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from minigrad.engine import Array, Op, Shape, Value
+from minigrad.engine import Array, Op, Shape, Value, quietly
 from minigrad.ops.maths import maximum, minimum, where
 from minigrad.ops.operands import Dims, axes_of, axis_of, check_floats, check_tensors
 from minigrad.ops.reduce import kept_shape, numpy_names, reduced_shape
@@ -66,7 +66,8 @@ def amin(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
 
 
 def _position(find: Callable[..., Any], x: Tensor, dim: int | None, keepdim: bool) -> Tensor:
-    if dim is None and isinstance(x, Value) and x.array.size == 0:
+    check_tensors("this function", x)
+    if dim is None and x.array.size == 0:
         raise IndexError("no element to pick: the tensor is empty")
     axes = _nonempty_axes(x, dim if dim is None else axis_of(dim, x.ndim))
     found = find(x.array, None if dim is None or not axes else axes[0])
@@ -88,8 +89,9 @@ def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tens
 
 def _pick(x: Tensor, dim: int, indices: Tensor, keepdim: bool) -> Picked:
     values = x.gather(dim, indices)
-    shape = reduced_shape(indices.array.shape, axes_of(dim, x.ndim), keepdim)
-    return Picked(values.reshape(shape), indices.reshape(shape))
+    if keepdim:
+        return Picked(values, indices)
+    return Picked(values.squeeze(dim), indices.squeeze(dim))
 
 
 @numpy_names
@@ -111,6 +113,7 @@ def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = N
 @numpy_names
 def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Picked:
     """The k largest (or smallest) values along a dimension, in order, and their indices."""
+    check_tensors("topk", input)
     x, axis = np.atleast_1d(input.array), axis_of(dim, input.ndim)
     if not 0 <= k <= x.shape[axis]:
         raise RuntimeError(f"topk(): k = {k} is out of range for {x.shape[axis]} elements")
@@ -119,7 +122,7 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
     else:
         order = x.argsort(axis, "stable")
     indices = order.take(np.arange(k), axis).astype(np.int64)
-    return _pick(input, axis, input.wrap(indices if input.ndim else indices.reshape(())), True)
+    return _pick(input, axis, input.wrap(indices if input.ndim else indices.squeeze()), True)
 
 
 @numpy_names
@@ -171,7 +174,7 @@ def histogram(
     edges = bins.array if isinstance(bins, Value) else bins
     weights = None if weight is None else weight.array
     try:
-        parts = np.histogram(input.array, edges, range, density, weights)
+        parts = quietly(np.histogram, input.array, edges, range, density, weights)
     except ValueError as error:
         raise RuntimeError(f"histogram(): {error}") from None
     return Histogram(*(input.wrap(part.astype(input.dtype)) for part in parts))

@@ -92,8 +92,10 @@ class Cat(Op):
         return np.concatenate(arrays, self.axis, out=result)
 
     def backward(self, grad: Tensor) -> list[Tensor]:
-        grad.memory.shared = True  # spares a channels-last gradient the copy into plain order
-        return [grad[_part(self.axis, *ends)] for ends in itertools.pairwise(self.ends)]
+        parts = [_part(self.axis, *ends) for ends in itertools.pairwise(self.ends)]
+        if layout.is_channels_last(grad.array) and not (grad.tracked or grad.memory.shared):
+            return [grad.wrap(grad.array[part]) for part in parts]  # indexing would copy it first
+        return [grad[part] for part in parts]
 
 
 def reshape(input: Tensor, *size: Any, shape: Any = None) -> Tensor:
@@ -133,6 +135,7 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 @numpy_names
 def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
     """Drop dimensions of size 1."""
+    check_tensors("squeeze", input)
     axes = axes_of(dim, input.ndim)
     return reshape(input, [n for axis, n in enumerate(input.shape) if n != 1 or axis not in axes])
 
@@ -140,12 +143,14 @@ def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
 @numpy_names
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
     """Add a dimension of size 1."""
+    check_tensors("unsqueeze", input)
     shape, axis = input.array.shape, axis_of(dim, input.ndim + 1)
     return Reshape((*shape[:axis], 1, *shape[axis:])).apply(input)
 
 
 def permute(input: Tensor, *order: Any, dims: Any = None) -> Tensor:
     """A view with the dimensions in another order."""
+    check_tensors("permute", input)
     axes = tuple(axis_of(dim, input.ndim) for dim in sizes_of(order if dims is None else [dims]))
     if sorted(axes) != list(range(input.ndim)):
         raise RuntimeError(f"{axes} is no order of the dimensions of shape {input.array.shape}")
@@ -154,6 +159,7 @@ def permute(input: Tensor, *order: Any, dims: Any = None) -> Tensor:
 
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """A view with two dimensions swapped."""
+    check_tensors("transpose", input)
     ndim = input.array.ndim
     a, b = axis_of(dim0, ndim), axis_of(dim1, ndim)
     return Permute(tuple([b if i == a else a if i == b else i for i in range(ndim)])).apply(input)
@@ -161,9 +167,10 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
 
 def t(input: Tensor) -> Tensor:
     """A matrix's transpose."""
+    result = transpose(input, 0, -1)
     if input.ndim > 2:
         raise RuntimeError(f"t() expects at most 2 dimensions, got shape {input.array.shape}")
-    return transpose(input, 0, -1)
+    return result
 
 
 def expand(input: Tensor, *sizes: Any) -> Tensor:
@@ -190,13 +197,24 @@ def repeat(input: Tensor, *sizes: Any) -> Tensor:
     return reshape(tiles, [count * size for count, size in pairs])
 
 
+def _alike(name: str, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
+    """The tensors, in one dtype."""
+    if not isinstance(tensors, list | tuple):
+        raise TypeError(f"{name}() expects a list of tensors, got {type(tensors).__name__}")
+    check_tensors(name, *tensors)
+    dtypes = {x.array.dtype for x in tensors}
+    if len(dtypes) <= 1:
+        return tensors
+    dtype = functools.reduce(common_dtype, dtypes)
+    return [x.to(dtype) for x in tensors]
+
+
 @numpy_names
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors along a dimension that they have."""
-    check_tensors("cat", *tensors)
+    tensors = _alike("cat", tensors)
     if not tensors:
         raise ValueError("cat() expects at least one tensor")
-    dtype = functools.reduce(common_dtype, {x.array.dtype for x in tensors})
     tensors = [x for x in tensors if x.array.shape != (0,)] or tensors  # tensor([]) joins anything
     if any(x.array.ndim == 0 for x in tensors):
         raise RuntimeError("zero-dimensional tensors cannot be concatenated: use stack()")
@@ -205,7 +223,7 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
         raise RuntimeError(
             f"Sizes of tensors must match except in dimension {axis}, got {sorted(set(shapes))}"
         )
-    return Cat(axis).run([x if x.array.dtype == dtype else x.to(dtype) for x in tensors])
+    return Cat(axis).run(tensors)
 
 
 class Stack(Op):
@@ -222,26 +240,27 @@ class Stack(Op):
 @numpy_names
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors of one shape along a new dimension."""
-    check_tensors("stack", *tensors)
+    tensors = _alike("stack", tensors)
     shapes = {x.array.shape for x in tensors}
     if len(shapes) != 1:
         raise RuntimeError(f"stack expects each tensor to be equal size, got {sorted(shapes)}")
-    dtype = functools.reduce(common_dtype, {x.array.dtype for x in tensors})
-    op = Stack(axis_of(dim, tensors[0].ndim + 1))
-    return op.run([x if x.array.dtype == dtype else x.to(dtype) for x in tensors])
+    return Stack(axis_of(dim, tensors[0].ndim + 1)).run(tensors)
 
 
 @numpy_names
-def split(input: Tensor, split_size: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+def split(
+    input: Tensor, split_size: Any = None, dim: int = 0, *, split_size_or_sections: Any = None
+) -> tuple[Tensor, ...]:
     """Views of consecutive parts: of one size (the last may be short), or of the sizes listed."""
+    check_tensors("split", input)
     if input.ndim == 0:
         raise RuntimeError("cannot split a 0-d tensor")
     axis = axis_of(dim, input.ndim)
-    length, sizes = input.shape[axis], split_size
+    length, sizes = input.shape[axis], split_size_or_sections if split_size is None else split_size
     if not isinstance(sizes, Sequence):
-        sizes = [min(sizes, length - i) for i in range(0, length, max(sizes, 1))] or [0]
+        sizes = [min(int(sizes), length - i) for i in range(0, length, max(sizes, 1))] or [0]
     if sum(sizes) != length or min(sizes, default=0) < 0:
-        raise RuntimeError(f"cannot split {length} elements into parts of {split_size}")
+        raise RuntimeError(f"cannot split {length} elements into parts of {sizes}")
     ends = itertools.accumulate(sizes, initial=0)
     return tuple(input[_part(axis, *pair)] for pair in itertools.pairwise(ends))
 
@@ -249,6 +268,7 @@ def split(input: Tensor, split_size: int | Sequence[int], dim: int = 0) -> tuple
 @numpy_names
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """Split into at most `chunks` parts of one size."""
+    check_tensors("chunk", input)
     if chunks <= 0 or input.ndim == 0:
         raise RuntimeError(f"cannot cut shape {input.array.shape} into {chunks} chunks")
     length = input.size(dim)
