@@ -29,6 +29,17 @@ def _reduced(losses: Tensor, reduction: str, divisor: Any = None) -> Tensor:
     return losses.sum() if reduction == "sum" else losses
 
 
+def _check_scores(name: str, scores: Tensor, target: Tensor, weight: Tensor | None) -> None:
+    check_tensors(name, scores, target)
+    if scores.array.dtype.kind != "f":
+        raise RuntimeError(
+            f"{name}() expects float scores first (not their argmax), then the labels; "
+            f"got {scores.dtype} first"
+        )
+    if weight is not None:
+        check_floats(name, scores, weight)
+
+
 def _rows(scores: Tensor) -> Tensor:
     """(C,), (N, C) or (N, C, ...) as a row of class scores for each prediction."""
     if scores.ndim > 2:
@@ -82,8 +93,7 @@ def nll_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """-input[i, target[i]], for log-probabilities."""
-    check_floats("nll_loss", input, weight)
-    check_tensors("nll_loss", target)
+    _check_scores("nll_loss", input, target, weight)
     scores, labels, count = _labelled_rows(input, target, weight, ignore_index)
     losses = negative_picks(scores, labels, ignore_index)
     losses, divisor = _weighted(losses, labels, weight, ignore_index, count)
@@ -103,8 +113,7 @@ def cross_entropy(
     label_smoothing: float = 0.0,
 ) -> Tensor:
     """-log(softmax(input))[i, target[i]], for raw scores. The target may be probabilities too."""
-    check_floats("cross_entropy", input, weight)
-    check_tensors("cross_entropy", target)
+    _check_scores("cross_entropy", input, target, weight)
     reduction = _reduction(reduction, size_average, reduce)
     if not 0 <= label_smoothing <= 1:
         raise RuntimeError(f"label_smoothing must be between 0 and 1, got {label_smoothing}")

@@ -112,9 +112,10 @@ class Module:
 
     def _register(self, name: str, value: Any, kind: type) -> None:
         if value is not None and not isinstance(value, kind):
-            raise TypeError(
-                f"{name!r} must be a {kind.__name__} or None, not {type(value).__name__}"
-            )
+            got = type(value).__name__
+            if isinstance(value, type):
+                got = f"a class: write {value.__name__}(), with parentheses"
+            raise TypeError(f"{name!r} must be a {kind.__name__} or None, not {got}")
         taken = hasattr(type(self), name) or not isinstance(vars(self).get(name), kind | None)
         if not name or "." in name or taken:
             raise KeyError(f"{name!r} is empty, has a dot, or is already an attribute")

@@ -27,13 +27,14 @@ class Configured(Module):
             cls.__signature__ = cls.options  # type: ignore[attr-defined]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
+        kind = type(self).__name__
+        for name, arg in zip([*self.names, ""], args):
+            if isinstance(arg, Tensor) and arg.ndim and not name.endswith("weight"):
+                raise TypeError(f"make the module first, then call it, as in nn.{kind}()(...)")
         try:
             given = self.options.bind(*args, **kwargs)
         except TypeError as error:
-            hint = ". Make the module first, then call it: nn.ReLU()(x)" * any(
-                isinstance(arg, Tensor) for arg in args
-            )
-            raise TypeError(f"{type(self).__name__}(): {error}{hint}") from None
+            raise TypeError(f"{kind}(): {error}") from None
         given.apply_defaults()
         for name, value in given.arguments.items():
             if name.endswith("weight"):

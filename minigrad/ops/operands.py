@@ -35,6 +35,7 @@ def check_tensors(name: str, *values: Any) -> None:
     for value in values:
         if not isinstance(value, Value):
             hint = ": use minigrad.tensor(...)" if isinstance(value, np.ndarray | list) else ""
+            hint += ": does forward return its result?" * (value is None)
             raise TypeError(f"{name}() expects a Tensor, got {type(value).__name__}{hint}")
 
 
@@ -141,7 +142,11 @@ def sizes_of(args: Sequence[Any]) -> Shape:
     """Sizes come as f(2, 3) or as f((2, 3))."""
     if len(args) == 1 and isinstance(args[0], Sequence):
         args = args[0]
-    return tuple(map(operator.index, args))
+    try:
+        return tuple(map(operator.index, args))
+    except TypeError:
+        hint = ": divide with //, not /" * any(isinstance(size, float) for size in args)
+        raise TypeError(f"sizes must be integers, got {tuple(args)}{hint}") from None
 
 
 def pair_of(name: str, value: Any, least: int) -> tuple[int, int]:

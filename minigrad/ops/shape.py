@@ -200,7 +200,7 @@ def repeat(input: Tensor, *sizes: Any) -> Tensor:
 def _alike(name: str, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
     """The tensors, in one dtype."""
     if not isinstance(tensors, list | tuple):
-        raise TypeError(f"{name}() expects a list of tensors, got {type(tensors).__name__}")
+        raise TypeError(f"{name}() takes a list of tensors, as in {name}([a, b])")
     check_tensors(name, *tensors)
     dtypes = {x.array.dtype for x in tensors}
     if len(dtypes) <= 1:

@@ -78,7 +78,7 @@ def with_gradients(framework, result, leaves):
 def attempt(function, *args):
     """The function's result, or the exception that it raises."""
     with warnings.catch_warnings():
-        if torch in args:
+        if args[0] is torch:
             warnings.simplefilter("ignore")
         try:
             return function(*args)

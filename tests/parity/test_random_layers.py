@@ -21,8 +21,8 @@ def pair(rng, low, high):
     return rng.choice([one, (one, other)])
 
 
-def images(rng, channels):
-    return rng.randint(1, 4), channels, rng.randint(1, 13), rng.randint(1, 13)
+def images(rng, channels, least=1):
+    return rng.randint(1, 4), channels, rng.randint(least, 13), rng.randint(least, 13)
 
 
 def convolution(rng):
@@ -50,7 +50,8 @@ def pooling(rng):
         f"AvgPool2d{*window, ceil_mode, count_padding, rng.choice([None, None, 3])}",
         f"AdaptiveAvgPool2d({pair(rng, 1, 9)})",
     ]
-    return rng.choice(layers), images(rng, rng.choice(CHANNELS))
+    # A dilated window can miss a side of 1. PyTorch then gives its gradient to some other pixel.
+    return rng.choice(layers), images(rng, rng.choice(CHANNELS), least=2)
 
 
 def batch_norm(rng):
