@@ -51,15 +51,15 @@ def same_random_state() -> Iterator[None]:
 
 
 @contextmanager
-def borrowed(model: Module) -> Iterator[dict[Any, str]]:
-    """Inside the block, the model works on copies of its state. Gives `members(model)`.
+def borrowed(model: Module, *tensors: Tensor) -> Iterator[dict[Any, str]]:
+    """Inside the block, the model and the tensors hold copies. Gives `members(model)`.
 
     A deep copy of the model would not do: it fails on a stored activation, and a lambda in the
     copy still calls the original's layers.
     """
     paths = members(model)
     with ExitStack() as undo, same_random_state():
-        for member in paths:
+        for member in {*paths, *tensors}:
             state = dict(vars(member))
             undo.callback(_restore, member, type(member), state)
             if isinstance(member, Tensor):

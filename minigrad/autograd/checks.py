@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
 from minigrad._tensor import Tensor, from_array
 from minigrad.autograd.blame import Tape, blame
-from minigrad.autograd.borrowing import borrowed, members, same_random_state, tensors_in
+from minigrad.autograd.borrowing import borrowed, contents, members, same_random_state, tensors_in
 from minigrad.autograd.gradients import grad, listed
 from minigrad.engine import Array, quietly
 from minigrad.engine.mode import Switch
@@ -23,25 +22,31 @@ class GradcheckError(RuntimeError):
 
 
 class Problem:
-    """A function of some named float64 tensors. A module is converted in place, so borrow it."""
+    """A function of some named tensors. They become float64 leaves in place, so borrow them.
+
+    Copies would not do: the function may reach an input by another way than its arguments.
+    """
 
     def __init__(self, func: Callable[..., Any], inputs: Any) -> None:
-        inputs = inputs if isinstance(inputs, tuple | list) else [inputs]
-        floats = [x for x in inputs if isinstance(x, Tensor) and x.is_floating_point()]
+        self.func, self.inputs = func, inputs if isinstance(inputs, tuple | list) else [inputs]
+        given = {
+            x: f"input {path}" for i, v in enumerate(self.inputs) for path, x in contents(v, str(i))
+        }
         held = members(func) if isinstance(func, Module) else {}
-        state = {x: path for x, path in held.items() if isinstance(x, Tensor) and x.is_leaf}
-        check_all = not any(x.tracked for x in (*floats, *state))  # the user marked nothing
-        copies = {x: from_array(x.array.astype(float), x.tracked or check_all) for x in floats}
-        self.func = func
-        self.inputs = [copies.get(x, x) if isinstance(x, Tensor) else x for x in inputs]
-        for x in state:
-            x.array = x.array.astype(float) if x.is_floating_point() else x.array
+        state = {
+            x: f"parameter {path!r}"
+            for x, path in held.items()
+            if isinstance(x, Tensor) and x.is_leaf
+        }
+        names = {x: name for x, name in (given | state).items() if isinstance(x, Tensor)}
+        check_all = not any(x.tracked for x in names)  # the user marked nothing
+        for x in filter(Tensor.is_floating_point, names):
+            x.array, x.grad_fn = x.array.astype(float), None
+            x.tracked = x.tracked or (check_all and x in given)
         self.buffers: list[tuple[Tensor, Array]] = []
         self.outputs()  # lazy layers take their sizes
         self.buffers = [(x, x.array.copy()) for x in state if not x.tracked]
-        named = [(f"input {i}", x) for i, x in enumerate(self.inputs) if isinstance(x, Tensor)]
-        named += [(f"parameter {path!r}", x) for x, path in state.items()]
-        self.variables = {name: x for name, x in named if x.tracked}
+        self.variables = {name: x for x, name in names.items() if x.tracked}
         if not self.variables:
             raise ValueError("there is nothing to check: no input or parameter requires grad")
 
@@ -113,10 +118,9 @@ class WeightedSum:
         return int(places[0])
 
     def explain(self, x: Array, place: int, eps: float, error: float) -> str:
-        if any(
-            not np.array_equal(a, b, equal_nan=True)
-            for a, b in zip(self.nudged(x, place, 0), self.nudged(x, place, 0))
-        ):
+        if not math.isfinite(self.change(x, place, eps)):
+            return "The function is not finite here: detect_anomaly() finds the op."
+        if self.change(x, place, 0):
             return "The function gives another result each time, so it cannot be checked."
         middle, up, down = Tape(), Tape(), Tape()
         with Switch("watcher", middle):
@@ -186,7 +190,7 @@ def _verdict(
     func: Callable[..., Any], inputs: Any, check: Callable[[Problem], float], raise_exception: bool
 ) -> bool:
     try:
-        with borrowed(func) if isinstance(func, Module) else nullcontext():
+        with borrowed(func if isinstance(func, Module) else Module(), *tensors_in(inputs)):
             check(Problem(func, inputs))
     except GradcheckError:
         if raise_exception:

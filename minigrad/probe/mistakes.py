@@ -15,6 +15,7 @@ from minigrad.autograd.borrowing import borrowed, tensors_in
 from minigrad.engine import Op, View
 from minigrad.engine.mode import enable_grad, naive
 from minigrad.nn.normalization import BatchNorm
+from minigrad.nn.stateless import Loss
 from minigrad.ops import arithmetic, batch_norm, conv, index, maths, matmul, pooling, reduce
 from minigrad.ops.cross_entropy import CrossEntropy
 from minigrad.probe.table import as_html, printable
@@ -220,7 +221,9 @@ def lint(model: nn.Module, *inputs: Any, loss: Callable[..., Any] | None = None)
 
     `loss` maps the model's output to the loss. Without it, cross-entropy is assumed.
     """
-    check_model("lint", model)
+    check_model("lint", model, inputs)
+    if isinstance(loss, Loss):
+        raise TypeError("loss gets only the output: write loss=lambda output: criterion(output, y)")
     with borrowed(model) as paths, enable_grad(), naive(False):
         run = Pass(model, paths, copied(inputs), loss)
         found = {rule: list(dict.fromkeys(rule(run))) for rule in RULES}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -33,6 +34,20 @@ class Series(NamedTuple):
     values: Array
 
 
+class Uncopied:
+    """A hook that does nothing in a copy of the model, and takes no history along."""
+
+    def __init__(self, hook: Callable[..., None] | None = None) -> None:
+        self.hook = hook
+
+    def __call__(self, *args: Any) -> None:
+        if self.hook:
+            self.hook(*args)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Uncopied, ()
+
+
 class Recorder:
     """Records each layer's activations, gradients and updates, at one training step in `every`.
 
@@ -55,11 +70,11 @@ class Recorder:
         self.kinds: dict[str, str] = {}  # each layer's class
         self._samples: dict[int, dict[str, Values]] = {}  # by step, then by layer
         self._open: Sample | None = None  # one that waits for its gradients and its update
-        self._start = model.register_forward_pre_hook(self._before)
-        self._end = model.register_forward_hook(self._after)
+        self._start = model.register_forward_pre_hook(Uncopied(self._before))
+        self._end = model.register_forward_hook(Uncopied(self._after))
 
     def _before(self, model: nn.Module, inputs: Any) -> None:
-        if model._hooks_before is not self._start.hooks:  # a copy, or a borrowed model
+        if model._hooks_before is not self._start.hooks:  # borrowed, as by lint
             return
         if self._open:
             self._open.layer_hooks.close()  # they are still on if that pass raised
@@ -98,9 +113,6 @@ class Recorder:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self  # copying the model must not copy its history
 
     # Reading
 

@@ -27,7 +27,7 @@ class Summary(Table):
 
 def summary(model: Module, *inputs: Any) -> Summary:
     """Each layer's output shape, parameters and buffers, from one pass in eval mode."""
-    check_model("summary", model)
+    check_model("summary", model, inputs)
     calls: list[tuple[Module, str]] = []
     counted: set[Tensor] = set()
 

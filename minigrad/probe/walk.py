@@ -33,9 +33,18 @@ def is_layer(module: Module) -> bool:
     return not module._modules or bool(module._own_parameters() or module._own_buffers())
 
 
-def check_model(name: str, model: Any) -> None:
+def check_model(name: str, model: Any, inputs: tuple[Any, ...] | None = None) -> None:
     if not isinstance(model, Module):
         raise TypeError(f"{name}() expects an nn.Module, got {type(model).__name__}")
+    if inputs is not None and all(_is_shape(x) for x in inputs):
+        shape = tuple(inputs[0]) if inputs else "(...)"
+        raise TypeError(
+            f"{name}() needs an input to run the model on, such as minigrad.randn{shape}"
+        )
+
+
+def _is_shape(value: Any) -> bool:
+    return isinstance(value, tuple | list) and all(type(n) is int for n in value)
 
 
 def copied(value: Any) -> Any:

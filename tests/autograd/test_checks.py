@@ -143,6 +143,23 @@ def test_a_backward_that_holds_only_at_first_order(backward, verdict):
     assert verdict in failure(gradgradcheck, model, x)
 
 
+def test_an_input_that_the_function_reaches_by_itself():
+    model, x = around(square(lambda x, g: x * g)).double(), minigrad.randn(6, 3).double()
+    assert "Square" in failure(gradcheck, lambda _: model(x), model[0].weight)
+
+
+def test_inputs_in_a_list_or_from_a_graph():
+    leaf = minigrad.randn(2, requires_grad=True)
+    inner, wrong = leaf * 2, square(lambda x, g: x * g)
+    assert "input 0[1]" in failure(gradcheck, lambda xs: xs[0] + wrong(xs[1]), ([leaf, inner],))
+    inner.sum().backward()
+    assert leaf.grad.tolist() == [2, 2] and inner.dtype == minigrad.float32
+
+
+def test_a_function_that_is_not_finite():
+    assert "not finite here" in failure(gradcheck, minigrad.log, -minigrad.ones(2))
+
+
 def test_given_grad_outputs():
     assert gradgradcheck(minigrad.sin, minigrad.randn(3), minigrad.ones(3))
 

@@ -1,4 +1,5 @@
 import copy
+import pickle
 
 import numpy as np
 import pytest
@@ -104,6 +105,15 @@ def test_evaluation_and_copies_are_no_steps():
         model.eval()(minigrad.randn(5, 4))
         train(model.train(), 1)
     assert recorder[4, "gradient"].steps.tolist() == [0, 1]
+
+
+def test_a_copy_of_the_model_takes_no_history_along():
+    model = network()
+    with Recorder(model, every=1):
+        train(model, 1)
+        size = len(pickle.dumps(copy.deepcopy(model)))
+        train(model, 5)
+        assert len(pickle.dumps(copy.deepcopy(model))) == size
 
 
 def test_functions_and_repeated_layers_get_rows_of_their_own():

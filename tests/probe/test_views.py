@@ -99,6 +99,10 @@ def test_wrong_arguments():
     for tool in (probe.summary, probe.lint):
         with pytest.raises(TypeError, match="expects an nn.Module, got Tensor"):
             tool(tensor(1.0), nn.Linear(1, 1))
+        with pytest.raises(TypeError, match=r"such as minigrad.randn\(1, 784\)"):
+            tool(nn.Linear(784, 1), (1, 784))
+    with pytest.raises(TypeError, match="loss=lambda output"):
+        probe.lint(nn.ReLU(), tensor(1.0), loss=nn.MSELoss())
 
 
 def test_a_summary_counts_each_tensor_once():
