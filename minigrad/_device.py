@@ -39,8 +39,11 @@ def conversion(
     device: Any = None,
     non_blocking: bool = False,
     pin_memory: bool = False,
+    **unknown: Any,
 ) -> DType | None:
     """The dtype that arguments such as those of `.to()` ask for, if any."""
+    if unknown:
+        raise TypeError(f"there is no option {', '.join(map(repr, unknown))} here in minigrad")
     for arg in args:
         if isinstance(arg, Value):
             dtype = arg.array.dtype

@@ -9,6 +9,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
 from typing import Any, cast
 
+from minigrad._tensor import Tensor
 from minigrad.nn.normalization import BatchNorm
 
 _ROOTS = {"torch": "minigrad", "torchvision": "minigrad.vision"}
@@ -52,6 +53,8 @@ def run(script: str | os.PathLike[str], args: Sequence[str] = ()) -> None:
     try:
         exec(compile(source, path, "exec"), vars(main))
     except Exception as error:
+        if isinstance(error, AttributeError) and isinstance(error.obj, Tensor):
+            error.add_note(f"If PyTorch has it, {_outside(f'Tensor.{error.name}')}")
         # Report it as Python would: the traceback starts in the script, not here.
         error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
         sys.excepthook(type(error), error, error.__traceback__)

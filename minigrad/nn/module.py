@@ -23,6 +23,9 @@ class Parameter(Tensor):
         self.array, self.memory = data.share(), data.memory
         self.requires_grad = requires_grad
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return super().__reduce__()[:2]  # a copy starts with no gradient
+
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
 

@@ -57,12 +57,17 @@ class BatchNorm(Affine):
         self.register_buffer("running_mean", zeros(num_features, **to) if track else None)
         self.register_buffer("running_var", ones(num_features, **to) if track else None)
         self.register_buffer("num_batches_tracked", tensor(0) if track else None)
+        self.reset_parameters()
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        check_tensors(type(self).__name__, input)
+        if input.ndim not in self.shapes:
+            expected = " or ".join(self.shapes.values())
+            raise ValueError(f"expected input of shape {expected}, got {input.array.shape}")
 
     def forward(self, input: Tensor) -> Tensor:
         if not isinstance(input, Tensor) or input.array.ndim not in self.shapes:
-            check_tensors(type(self).__name__, input)
-            expected = " or ".join(self.shapes.values())
-            raise ValueError(f"expected input of shape {expected}, got {input.array.shape}")
+            self._check_input_dim(input)
         mean, variance, momentum = self.running_mean, self.running_var, self.momentum
         if self.training and not self.track_running_stats:
             mean = variance = None
@@ -124,6 +129,7 @@ class LayerNorm(Affine):
         self.normalized_shape = sizes_of([normalized_shape])
         self.eps, self.elementwise_affine = eps, elementwise_affine
         super().__init__(self.normalized_shape, elementwise_affine, bias, **to)
+        self.reset_parameters()
 
     def forward(self, input: Tensor) -> Tensor:
         return F.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
@@ -150,6 +156,7 @@ class GroupNorm(Affine):
         self.num_groups, self.num_channels = num_groups, num_channels
         self.eps, self.affine = eps, affine
         super().__init__([num_channels], affine, bias, **to)
+        self.reset_parameters()
 
     def forward(self, input: Tensor) -> Tensor:
         return F.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)

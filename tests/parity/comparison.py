@@ -60,7 +60,7 @@ def tensors_in(value):
 
 def weighted_sum(framework, value):
     """Not a plain sum, whose gradient through BN or softmax is 0 whatever the mistake."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(10**6)  # no input has this seed
     outputs = [y for y in tensors_in(value) if y.requires_grad]
     weights = [framework.tensor(rng.normal(size=tuple(y.shape)), dtype=y.dtype) for y in outputs]
     return sum((y * w).sum() for y, w in zip(outputs, weights)) if outputs else None
@@ -111,7 +111,7 @@ def has_float32(value):
 
 def fill(framework, module):
     """Give a module the same weights and statistics on either framework."""
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(10**6 + 1)
     for name, x in module.state_dict().items():
         if x.is_floating_point():
             values = rng.normal(size=tuple(x.shape)) / 2

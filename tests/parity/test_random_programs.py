@@ -23,7 +23,7 @@ F, seen = torch.nn.functional, []
 def new(seed, *shape):
     return torch.tensor(np.random.default_rng(seed).normal(size=shape))
 def total(x):
-    return (x * new(0, *x.shape)).sum()
+    return (x * new(100, *x.shape)).sum()
 def hook(x, function):
     x.grad_fn  # PyTorch crashes if a view renews this while it registers a hook
     x.register_hook(function)

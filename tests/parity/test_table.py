@@ -51,6 +51,7 @@ LEAVES = {  # these require grad
     "cube": normal(12, 2, 3, 4),
     "img": normal(13, 2, 4, 6, 5),
     "ker": normal(14, 6, 4, 3, 3),
+    "big": normal(19, 5, 7, 31, 33),  # large enough for the threaded kernels
     "vol": normal(15, 2, 4, 2, 3, 2),
     "ties": np.float32([[7, 1, 7, 0], [0, 0, -1, -1], [1, 2, 2, -3]]),
     "odd": np.float32([np.nan, np.inf, -np.inf, 0.5]),
