@@ -81,7 +81,9 @@ def test_printing(x, text):
     assert repr(x) == text
 
 
-@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+@pytest.mark.parametrize(
+    "duplicate", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))]
+)
 def test_copies(duplicate):
     x = minigrad.nn.Parameter(tensor([1.0]))
     twin = duplicate(x)

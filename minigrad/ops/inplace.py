@@ -142,8 +142,9 @@ def setitem(input: Tensor, index: Any, value: Any) -> None:
         raise TypeError(f"can't assign a {type(value).__name__} to a tensor: use minigrad.tensor()")
     # x[i] += y has written through the view x[i], which left x stale, and now assigns that very
     # view. That makes x's history whole again.
-    if family is not None and family.rewrites == input.rewrites_seen + 1 and mode.grad:
-        if not places.arrays and family.last_rewritten == _location(input.array[places.basic]):
+    if family is not None and family.rewrites == input.rewrites_seen + 1:
+        recorded = mode.grad and isinstance(value, Value) and value.tracked and not places.arrays
+        if recorded and family.last_rewritten == _location(input.array[places.basic]):
             input.rewrites_seen += 1
     if _is_recorded(input, value):
         update(input, Put(places).apply, value)

@@ -155,8 +155,8 @@ def quantile(
     if interpolation not in weights:
         raise RuntimeError(f"interpolation is one of {', '.join(weights)}; got {interpolation!r}")
     below, above = ordered[..., low.astype(np.int64)], ordered[..., high.astype(np.int64)]
-    result: Tensor = below + (above - below) * weights[interpolation]
-    result = where(ordered[..., -1:].isnan(), ordered[..., -1:], result)  # NaNs sort last
+    between = below + (above - below) * weights[interpolation]
+    result: Tensor = where(ordered[..., -1:].isnan(), ordered[..., -1:], between)  # NaNs sort last
     shape = q.array.shape + reduced_shape(input.array.shape, axes, keepdim)
     return result.permute(-1, *range(result.ndim - 1)).contiguous().reshape(shape)
 

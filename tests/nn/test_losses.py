@@ -16,14 +16,17 @@ LOSSES = {
     "nn.CrossEntropyLoss()(x, labels)": PICKED.mean(),
     "nn.CrossEntropyLoss(w)(x, labels)": np.average(PICKED, weights=W[LABELS]),
     "nn.CrossEntropyLoss(ignore_index=0)(x, labels)": PICKED[::2].mean(),
-    "nn.CrossEntropyLoss(label_smoothing=0.2)(x, labels)": 0.8 * PICKED.mean() + SURPRISE.mean() / 5,
+    "nn.CrossEntropyLoss(label_smoothing=0.2)(x, labels)": 0.8 * PICKED.mean()
+    + SURPRISE.mean() / 5,
     "nn.CrossEntropyLoss(reduction='none')(x.T[None], labels[None])[0]": PICKED,
     "nn.CrossEntropyLoss(reduction='sum')(x, p)": (P * SURPRISE).sum(),
     "nn.NLLLoss(w, reduction='none')(x, labels)": -X[ROWS, LABELS] * W[LABELS],
     "nn.MSELoss()(p, x)": ((X - P) ** 2).mean(),
     "nn.BCELoss()(x.sigmoid(), p)": -(P * np.log(YES) + (1 - P) * np.log(1 - YES)).mean(),
     "nn.BCELoss()(p, x.sigmoid())": -(YES * np.log(P) + (1 - YES) * np.log(1 - P)).mean(),
-    "nn.BCEWithLogitsLoss(pos_weight=w)(x, p)": -np.log(YES ** (W * P) * (1 - YES) ** (1 - P)).mean(),
+    "nn.BCEWithLogitsLoss(pos_weight=w)(x, p)": -np.log(
+        YES ** (W * P) * (1 - YES) ** (1 - P)
+    ).mean(),
 }
 
 

@@ -47,7 +47,9 @@ def test_writes_to_a_graph_node(aliased):
     assert x.grad.tolist() == [[2, 0], [7, 9]]
 
 
-@pytest.mark.parametrize("write", [lambda c: c.add_(10), lambda c: c.data.zero_(), lambda c: c[0].zero_()])
+@pytest.mark.parametrize(
+    "write", [lambda c: c.add_(10), lambda c: c.data.zero_(), lambda c: c[0].zero_()]
+)
 def test_an_overwritten_saved_value_is_an_error(write):
     c = minigrad.ones(2)
     y = (leaf(1, 2) * c).sum()
@@ -85,7 +87,9 @@ def test_what_shares_memory_and_what_copies():
     assert array.tolist() == [0, 1, 2, 3] and not copy.any()
 
 
-@pytest.mark.parametrize("alias", ["y.view(-1)", "y.data.flatten()", "y.detach().numpy().reshape(-1)"])
+@pytest.mark.parametrize(
+    "alias", ["y.view(-1)", "y.data.flatten()", "y.detach().numpy().reshape(-1)"]
+)
 def test_channels_last_storage_is_invisible(alias):
     _, y = channels_last()
     flat = eval(alias)

@@ -5,7 +5,7 @@ import pytest
 
 import minigrad
 from minigrad.autograd import gradcheck, gradgradcheck
-from minigrad.nn import functional as F
+from minigrad.nn import functional as F  # noqa: F401 (the rows use it)
 
 X = np.random.default_rng(0).uniform(0.5, 2, (3, 4))
 INDEX = np.array([[3, 3], [0, 2], [1, 0]])

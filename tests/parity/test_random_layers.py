@@ -65,7 +65,10 @@ def batch_norm(rng):
 def layer_norm(rng):
     shape = (*rng.choices(range(1, 6), k=rng.randint(0, 3)), rng.randint(4, 70))
     last = shape[rng.randrange(len(shape)) :]
-    return f"LayerNorm{last, rng.choice([1e-5, 0.1]), rng.random() < 0.8, rng.random() < 0.8}", shape
+    return (
+        f"LayerNorm{last, rng.choice([1e-5, 0.1]), rng.random() < 0.8, rng.random() < 0.8}",
+        shape,
+    )
 
 
 def group_norm(rng):

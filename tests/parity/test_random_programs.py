@@ -39,14 +39,19 @@ kernel = (new(99, 2, 2, 3, 3) / 3).requires_grad_()
 """
 COMPILED_PRELUDE = compile(PRELUDE, "prelude", "exec")
 
+
+def choices(text):
+    return text.split("; ")
+
+
 # A and B are variables of one shape, I is an index, N a seed, and R a new variable.
 SOURCES = ["new(N, 3, 3)", "new(N, 2, 2, 3, 3)"]
-VIEWS = (
+VIEWS = choices(
     "A[I]; A[I]; A.view(-1); A.view(len(A), -1); A.view(A.shape); A.reshape(-1); A.flatten(1); "
     "A.transpose(0, -1); A[None].squeeze(); A.expand(2, *A.shape)[1]; A.contiguous(); "
-    "A.detach(); A.data; A.grad; A.double(); A.detach().requires_grad_()"
-).split("; ")  # fmt: skip
-COMPUTED = (
+    "A.chunk(2, -1)[0]; A.detach(); A.data; A.grad; A.double(); A.detach().requires_grad_()"
+)
+COMPUTED = choices(
     "A * B; A + B; A - 1; A * 2; A.clone(); A.tanh(); A.relu(); A.sigmoid(); A.sin(); A.sum(0); "
     "A.softmax(-1); A[[1, 0]]; torch.cat([A, B])[1:-1] * 1; torch.cat([A, B], 1); A @ B; "
     "torch.where(A > 0.1, A, B); Square.apply(A); F.linear(A, new(N, 3, 3)); "
@@ -55,20 +60,20 @@ COMPUTED = (
     "F.batch_norm(F.conv2d(A, kernel, padding=1), None, None, training=True, eps=0.1); "
     "torch.autograd.grad(total(A), B, retain_graph=True)[0] * 1; "
     "torch.autograd.grad(total(A * A), B, create_graph=True)[0] * 1"
-).split("; ")  # fmt: skip
-WRITES = (
+)
+WRITES = choices(
     "A += B; A *= B; A -= 0.5; A /= 2; A.add_(B, alpha=2); A.copy_(B); A.fill_(0.3); "
     "A.clamp_(-0.45, 0.55); F.relu(A, inplace=True); F.leaky_relu(A, 0.1, True); A[I] = 0.7; "
     "A[I] = B[I]; A[I] += B[I]; A[I] *= B[I]; A[I] -= 1; A[A > 0.1] = 0.2; A[[1, 0]] *= 2; "
     "A[I].mul_(B[I]); A.data += B.data; A.data = B.data * 2; A.data = B.data; A.data[I] = 0.4; "
     "A.grad.zero_(); A.grad = None; A.grad = B.detach()"
-).split("; ")  # fmt: skip
-OTHERS = (
+)
+OTHERS = choices(
     "total(A).backward(); total(A).backward(retain_graph=True); A.backward(B.data * 1, True); "
-    "total(A * B).backward(retain_graph=True); A.retain_grad(); "
+    "total(A * B).backward(retain_graph=True); A.retain_grad(); A.requires_grad_(False); "
     "hook(A, lambda grad: grad * 2); hook(A, seen.append); "
     "seen.append(A.detach().numpy())"
-).split("; ")  # fmt: skip
+)
 INDICES = ["0", "-1", "1:", ":1", "...", "..., 1", "..., ::2", ":, 0"]
 CLEAR = re.compile(r"\.clone\(\)|retain_graph=True|no_grad\(\):")
 
@@ -81,18 +86,18 @@ def overlap(x, y):
     return np.shares_memory(x.detach().numpy(), y.detach().numpy())
 
 
-def random_line(rng, names, source):
+def random_line(rng, names, source, weights):
     known = variables(names)
     parts = {"I": rng.choice(INDICES), "N": rng.randrange(99), "R": f"t{len(known)}"}
     if len(known) < 3:
         template = "R = " + source + ("* kernel[0, 0]", "", ".requires_grad_()")[len(known)]
     else:
-        kind = rng.choices([VIEWS, COMPUTED, WRITES, OTHERS], [3, 3, 4, 2])[0]
+        kind = rng.choices([VIEWS, COMPUTED, WRITES, OTHERS], weights)[0]
         template = "R = " * (kind in (VIEWS, COMPUTED)) + rng.choice(kind)
         if kind in (COMPUTED, WRITES) and rng.random() < 0.15:
             template = "with torch.no_grad(): " + template
         a = rng.choice(known + known[-2:] * 2)
-        if names[a]._is_view() and re.search(r"hook|retain_grad|\.data =", template):
+        if names[a]._is_view() and re.search(r"hook|retain_grad|False|\.data =", template):
             a = known[0]  # when a view is written to, PyTorch loses its hooks and its new data
         b = rng.choice([name for name in known if names[name].shape == names[a].shape])
         undefined = kind is WRITES and overlap(names[a], names[b])  # on PyTorch
@@ -156,10 +161,10 @@ class Program:
 
 def run_program(seed):
     rng, program = random.Random(seed), Program()
-    source = rng.choice(SOURCES)
+    source, weights = rng.choice(SOURCES), rng.choice([(3, 3, 4, 2), (4, 1, 6, 1), (1, 3, 2, 4)])
     try:
         while len(program.lines) < 14:
-            program.add(line := random_line(rng, program.theirs, source))
+            program.add(line := random_line(rng, program.theirs, source, weights))
         for name in variables(program.theirs):
             if program.theirs[name].requires_grad:
                 program.add(line := f"total({name}).backward(retain_graph=True)")
