@@ -113,6 +113,8 @@ class Tensor(Value):
             raise RuntimeError("you can only change requires_grad of leaves: use .detach()")
         if value and not self.is_floating_point():
             raise RuntimeError(f"only float tensors can require gradients, not {self.dtype}")
+        if value:
+            self.share()  # ops hold on to a leaf itself, so it must never move to other memory
         self.tracked = _Bool(value)
 
     def requires_grad_(self, requires_grad: _Bool = True) -> Self:
@@ -472,10 +474,10 @@ _COMPARABLE: Any = (Tensor, int, float, np.ndarray, np.generic)
 
 def _rebuild(cls: type[Tensor], array: Array, tracked: bool) -> Tensor:
     tensor = _blank(cls)
-    tensor.array, tensor.memory, tensor.tracked = array, Memory(), tracked
-    return tensor
+    tensor.array, tensor.memory = array, Memory()
+    return tensor.requires_grad_() if tracked else tensor
 
 
 def from_array(array: Array, requires_grad: bool = False) -> Tensor:
     """A tensor that owns `array`."""
-    return _rebuild(Tensor, array, False).requires_grad_(requires_grad)
+    return _rebuild(Tensor, array, requires_grad)

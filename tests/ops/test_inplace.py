@@ -99,6 +99,15 @@ def test_channels_last_storage_is_invisible(alias):
     assert y[0, 0, 0].tolist() == [0, -1, 2, 3]
 
 
+def test_a_write_to_a_leaf_that_was_channels_last_is_seen():
+    with minigrad.no_grad():
+        _, x = channels_last()
+    y = x.requires_grad_().sin().sum()
+    x.data += 1
+    with pytest.raises(RuntimeError, match="inplace"):
+        y.backward()
+
+
 def test_a_hook_can_view_a_channels_last_gradient_through_cat():
     (_, y), seen = channels_last(), []
     y.register_hook(lambda grad: seen.append(grad.view(-1).tolist()))

@@ -71,6 +71,7 @@ WRITES = choices(
 OTHERS = choices(
     "total(A).backward(); total(A).backward(retain_graph=True); A.backward(B.data * 1, True); "
     "total(A * B).backward(retain_graph=True); A.retain_grad(); A.requires_grad_(False); "
+    "A.requires_grad_(); "
     "hook(A, lambda grad: grad * 2); hook(A, seen.append); "
     "seen.append(A.detach().numpy())"
 )
@@ -97,7 +98,7 @@ def random_line(rng, names, source, weights):
         if kind in (COMPUTED, WRITES) and rng.random() < 0.15:
             template = "with torch.no_grad(): " + template
         a = rng.choice(known + known[-2:] * 2)
-        if names[a]._is_view() and re.search(r"hook|retain_grad|False|\.data =", template):
+        if names[a]._is_view() and re.search(r"hook|retain_grad|^A.requires|\.data =", template):
             a = known[0]  # when a view is written to, PyTorch loses its hooks and its new data
         b = rng.choice([name for name in known if names[name].shape == names[a].shape])
         undefined = kind is WRITES and overlap(names[a], names[b])  # on PyTorch
