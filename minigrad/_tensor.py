@@ -113,8 +113,10 @@ class Tensor(Value):
             raise RuntimeError("you can only change requires_grad of leaves: use .detach()")
         if value and not self.is_floating_point():
             raise RuntimeError(f"only float tensors can require gradients, not {self.dtype}")
-        if value:
+        if value and self.grad_fn is None:
             self.share()  # ops hold on to a leaf itself, so it must never move to other memory
+            if self.family is not None:
+                self.family.of_leaf = True
         self.tracked = _Bool(value)
 
     def requires_grad_(self, requires_grad: _Bool = True) -> Self:

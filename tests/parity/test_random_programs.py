@@ -65,7 +65,8 @@ WRITES = choices(
     "A += B; A *= B; A -= 0.5; A /= 2; A.add_(B, alpha=2); A.copy_(B); A.fill_(0.3); "
     "A.clamp_(-0.45, 0.55); F.relu(A, inplace=True); F.leaky_relu(A, 0.1, True); A[I] = 0.7; "
     "A[I] = B[I]; A[I] += B[I]; A[I] *= B[I]; A[I] -= 1; A[A > 0.1] = 0.2; A[[1, 0]] *= 2; "
-    "A[I].mul_(B[I]); A.data += B.data; A.data = B.data * 2; A.data = B.data; A.data[I] = 0.4; "
+    "A[I].mul_(B[I]); A.data += B.data; A.data = B.data.contiguous() * 2; "
+    "A.data = B.data.contiguous(); A.data[I] = 0.4; "
     "A.grad.zero_(); A.grad = None; A.grad = B.detach()"
 )
 OTHERS = choices(
@@ -98,8 +99,12 @@ def random_line(rng, names, source, weights):
         if kind in (COMPUTED, WRITES) and rng.random() < 0.15:
             template = "with torch.no_grad(): " + template
         a = rng.choice(known + known[-2:] * 2)
+        # PyTorch's views lose hooks and new data when written to, and claim to require a gradient
+        # as soon as their base does.
         if names[a]._is_view() and re.search(r"hook|retain_grad|^A.requires|\.data =", template):
-            a = known[0]  # when a view is written to, PyTorch loses its hooks and its new data
+            a = known[0]
+        if template == "A.requires_grad_()" and any(names[x]._base is names[a] for x in known):
+            a = known[0]
         b = rng.choice([name for name in known if names[name].shape == names[a].shape])
         undefined = kind is WRITES and overlap(names[a], names[b])  # on PyTorch
         parts |= {"A": a, "B": b + ".clone()" * undefined}
