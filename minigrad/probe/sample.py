@@ -115,5 +115,9 @@ def _floats(value: Any) -> Tensor | None:
 
 
 def _watch_gradient(node: Op | Tensor, quantity: str, values: Values) -> Handle:
+    def measure(grad: Tensor) -> None:
+        if isinstance(node, Op) or quantity not in values:  # a weight sees later batches too
+            values[quantity] = statistics.rms(grad.array)
+
     node.hooks = node.hooks or {}
-    return Handle(node.hooks, lambda grad: values.update({quantity: statistics.rms(grad.array)}))
+    return Handle(node.hooks, measure)

@@ -95,6 +95,17 @@ def test_memory_is_bounded_and_the_samples_stay_even():
     assert recorder[0, "update_ratio"].steps.tolist() == list(range(0, 50, 8))
 
 
+def test_with_gathered_gradients_a_sample_has_its_own_gradient_and_the_later_update():
+    model = nn.Linear(1, 1, bias=False)
+    nn.init.constant_(model.weight, 2)
+    with Recorder(model) as recorder:
+        for value in (3.0, 5.0):
+            model(minigrad.tensor([[value]])).backward()
+        optim.SGD(model.parameters(), lr=0.125).step()
+    assert recorder["Linear", "weight_gradient"].values.tolist() == [3]
+    assert recorder["Linear", "update_ratio"].values.tolist() == [0.5]
+
+
 def test_evaluation_and_copies_are_no_steps():
     model = network()
     with Recorder(model, every=1) as recorder:
