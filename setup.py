@@ -4,6 +4,7 @@ MINIGRAD_PORTABLE=1 builds with one lane and one thread, as MSVC does.
 """
 
 import os
+import shlex
 import sysconfig
 from pathlib import Path
 
@@ -32,6 +33,7 @@ if PLATFORM.endswith("x86_64") and not PORTABLE:
 GNU_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math"]
 GNU_FLAGS += ["-fno-wrapv", "-ffp-contract=fast"]
 GNU_FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]  # tiles need inlining
+GNU_FLAGS += shlex.split(os.environ.get("CFLAGS", ""))  # the user's come last, and so win
 
 
 def extension(name: str, source: Path, flags: list[str], **macros: object) -> Extension:

@@ -1,0 +1,156 @@
+#!/bin/bash
+# Build the last commit outside the checkout in some configurations, and test each.
+#
+#     tools/builds.sh              all of them
+#     tools/builds.sh clang asan   only these
+#
+# It is written for Debian 12 on x86-64. docs/platforms.md lists the packages that it needs.
+set -euo pipefail
+
+CONFIGURATIONS=(sdist baseline avx2 oldest python3.13 clang portable asan tsan aarch64)
+REPOSITORY=$(cd "$(dirname "$0")/.." && pwd)
+WORK=${WORK:-${TMPDIR:-/tmp}/minigrad-builds-$UID}
+PYTHON=${PYTHON:-python3.11}
+PYTHON_3_13=${PYTHON_3_13:-python3.13}
+NUMERICAL_TESTS=(tests/{engine,nn,test_edge_cases.py,test_process.py})
+KERNEL_TESTS=(tests/{kernels,test_fused.py})  # these go through every kernel build by themselves
+export PIP_DISABLE_PIP_VERSION_CHECK=1 OPENBLAS_NUM_THREADS=1 PYENV_VERSION=3.11:3.13
+
+# The configurations. Each runs in a shell of its own, in a fresh copy of the source.
+
+sdist() {
+    install sdist "$PYTHON" "$SDIST"
+    main_job
+    pytest --long
+}
+
+baseline() { reuse sdist && MINIGRAD_KERNELS=baseline pytest "${NUMERICAL_TESTS[@]}"; }
+
+avx2() { reuse sdist && MINIGRAD_KERNELS=avx2 pytest "${NUMERICAL_TESTS[@]}"; }
+
+oldest() {  # the least version of every library that pyproject.toml allows
+    reuse sdist
+    pip install -q --target "$PWD/.oldest" \
+        $(grep -E '^(dependencies|lab) =' pyproject.toml | grep -oE '\w+>=[0-9.]+' | tr '>' '=')
+    PYTHONPATH=$PWD/.oldest pytest --cases 8
+}
+
+python3.13() {
+    install python3.13 "$(type -P "$PYTHON_3_13")" "git+file://$REPOSITORY@$COMMIT"
+    main_job
+    pytest --cases 8
+}
+
+clang() {
+    CC=clang pip wheel -q --no-deps --no-cache-dir "$SDIST"
+    install clang "$PYTHON" "$PWD"/*.whl
+    main_job
+    pytest "${KERNEL_TESTS[@]}" "${NUMERICAL_TESTS[@]}"
+}
+
+portable() {  # one lane and one thread
+    MINIGRAD_PORTABLE=1 compile
+    pytest "${KERNEL_TESTS[@]}" "${NUMERICAL_TESTS[@]}"
+}
+
+asan() {  # with UBSan
+    # The buffer cache rounds sizes up, which would hide an overrun. Let NumPy allocate instead.
+    grep -q 'SMALL = ' minigrad/_kernels/buffers.pxi
+    sed -i 's/SMALL = [0-9]*/SMALL = 2000000000/' minigrad/_kernels/buffers.pxi
+    CC=clang CFLAGS="-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -shared-libsan" \
+        compile
+    LD_PRELOAD=$(command clang -print-file-name=libclang_rt.asan-x86_64.so) PYTHONMALLOC=malloc \
+        ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0 \
+        pytest --capture=sys tests/kernels tests/utils/test_random_damage.py
+}
+
+tsan() {  # the pool is the same for every instruction set, so this builds only the baseline
+    _PYTHON_HOST_PLATFORM=linux-any CC=gcc CFLAGS="-O1 -g1 -fsanitize=thread" compile
+    setarch --addr-no-randomize env LD_PRELOAD="$(gcc -print-file-name=libtsan.so)" \
+        TSAN_OPTIONS=halt_on_error=1 python -m pytest -q --capture=sys --cases 4 \
+        tests/kernels tests/test_process.py -k "not (bad_arguments or real_networks or sizes_of \
+        or fork or ctrl_c or memory or import or another_process or beyond)"
+}
+
+aarch64() {  # cross-compiled, and run by Debian's arm64 Python under QEMU
+    local root=$WORK/arm64
+    [ -d "$root" ] || unpack_arm64_python "$root"
+    _PYTHON_HOST_PLATFORM=linux-aarch64 SETUPTOOLS_EXT_SUFFIX=.cpython-311-aarch64-linux-gnu.so \
+        CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" \
+        CFLAGS="-I$root/usr/include/python3.11 -idirafter $root/usr/include" compile
+    PYTHONPATH=$root/packages qemu-aarch64 -cpu cortex-a72 -L "$root" "$root/usr/bin/python3.11" \
+        -m pytest -q --cases 4 tests/kernels tests/test_edge_cases.py \
+        -k "not (bad_arguments or real_networks or sizes_of or twins)"
+}
+
+# The steps that they share.
+
+pytest() { python -m pytest -q --tb=short "$@"; }
+
+compile() { python setup.py --quiet build_ext --inplace; }
+
+install() {  # NAME PYTHON SOURCE: install into a new environment, as a user would
+    "$2" -m venv --clear "$WORK/$1.venv"
+    "$WORK/$1.venv/bin/pip" install -q numpy safetensors pooch tqdm matplotlib graphviz pytest
+    echo "Installing $3"
+    time "$WORK/$1.venv/bin/pip" install -q --no-cache-dir "$3"
+    echo "$COMMIT" > "$WORK/$1.venv/commit"
+    reuse "$1"
+}
+
+reuse() {  # NAME: from here on, use what that configuration installed, and not the source
+    grep -qs "$COMMIT" "$WORK/$1.venv/commit" || { echo "Run $1 first." && return 1; }
+    PATH=$WORK/$1.venv/bin:$PATH
+    rm -r minigrad minigrad.egg-info
+    ln -s "$WORK/$1".venv/lib/python*/site-packages/minigrad .
+}
+
+main_job() {
+    mkdir .elsewhere
+    (cd .elsewhere && minigrad check && minigrad lab mnist --steps 1000 --out . && test -s mnist.png)
+}
+
+unpack_arm64_python() {  # FOLDER. It leaves the system's own package lists alone.
+    local apt=$PWD/.apt deb
+    mkdir -p "$apt"/{lists,archives}/partial && touch "$apt/status"
+    local options=(-qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
+        -o Dir::State="$apt" -o Dir::State::status="$apt/status" -o Dir::Cache="$apt")
+    apt-get "${options[@]}" update
+    apt-get "${options[@]}" install --download-only --no-install-recommends \
+        python3.11 libpython3.11-dev libstdc++6
+    for deb in "$apt"/archives/*.deb; do dpkg-deb --extract "$deb" "$apt/root"; done
+    pip install -q --target "$apt/root/packages" --python-version 3.11 --only-binary :all: \
+        --platform manylinux_2_28_aarch64 numpy pytest
+    mv "$apt/root" "$1"
+}
+
+mkdir -p "$WORK"
+WORK=$(cd "$WORK" && pwd)
+COMMIT=$(git -C "$REPOSITORY" rev-parse HEAD)
+[ $# -gt 0 ] || set -- "${CONFIGURATIONS[@]}"
+for name; do
+    [[ " ${CONFIGURATIONS[*]} " == *" $name "* ]] || { echo "Choose from: ${CONFIGURATIONS[*]}" && exit 2; }
+done
+
+[ -d "$WORK/tools" ] || "$PYTHON" -m venv "$WORK/tools"
+PATH=$WORK/tools/bin:$PATH
+pip install -q build "setuptools>=77" Cython numpy safetensors pooch tqdm pytest 2> "$WORK/tools.log"
+if [ ! -d "$WORK/$COMMIT/dist" ]; then
+    mkdir -p "$WORK/$COMMIT"
+    git -C "$REPOSITORY" archive "$COMMIT" | tar -x -C "$WORK/$COMMIT"
+    python -m build --sdist --no-isolation "$WORK/$COMMIT" >> "$WORK/tools.log" 2>&1
+fi
+SDIST=$(echo "$WORK/$COMMIT"/dist/*.tar.gz)
+
+failures=0
+for name; do
+    rm -rf "${WORK:?}/$name" && mkdir "$WORK/$name"
+    tar -xzf "$SDIST" --strip-components 1 -C "$WORK/$name"
+    start=$SECONDS
+    set +e  # inside an `if` or before `||`, bash would ignore the subshell's own `set -e`
+    (set -e; cd "$WORK/$name"; "$name") > "$WORK/$name.log" 2>&1
+    [ $? = 0 ] && verdict=ok || { verdict="FAILED, see $WORK/$name.log" && failures=1; }
+    set -e
+    printf '%-11s %4d s  %s  (%s)\n' "$name" $((SECONDS - start)) "$verdict" "$(tail -1 "$WORK/$name.log")"
+done
+exit $failures
