@@ -4,6 +4,7 @@ import copy
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import fields, is_dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -57,6 +58,8 @@ def _fold(layer: Linear | Conv2d, bn: Any) -> None:
 
 
 def _tensors_in(value: Any) -> list[Tensor]:
+    if is_dataclass(value):
+        return _tensors_in([getattr(value, field.name) for field in fields(value)])
     if isinstance(value, dict | list | tuple):
         items = value.values() if isinstance(value, dict) else value
         return [x for item in items for x in _tensors_in(item)]
@@ -92,6 +95,7 @@ class _Trace:
             for bn, (y, _) in once.items()
             if isinstance(bn, BatchNorm)
             and bn.running_mean is not None
+            and not bn.training  # a model may override eval()
             and y in makers
             and y.ndim == makers[y].weight.ndim  # so that BN's channels are the layer's outputs
             and not (y.memory.shared or y.memory.written)

@@ -13,9 +13,10 @@ from minigrad.nn.normalization import BatchNorm
 
 @contextmanager
 def measuring(model: Module) -> Iterator[list[BatchNorm]]:
-    """The layers with running statistics. Modes and momenta are put back afterwards, and after an
+    """The layers that track statistics. Modes and momenta are put back afterwards, and after an
     error the statistics too."""
-    layers = [m for m in model.modules() if isinstance(m, BatchNorm) and m.running_mean is not None]
+    layers = [m for m in model.modules() if isinstance(m, BatchNorm) and m.track_running_stats]
+    layers = [layer for layer in layers if layer.running_mean is not None]
     buffers = [(buffer, buffer.clone()) for layer in layers for buffer in layer.buffers()]
     with ExitStack() as undo, no_grad():
         for module in model.modules():
