@@ -3,7 +3,6 @@
 import hashlib
 import multiprocessing
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -20,7 +19,7 @@ from minigrad._kernels.cpus import default_threads
 from minigrad.nn import functional as F
 
 PATIENCE = 600  # seconds after which a child counts as hung
-WITH_THIS_FILE = f"import runpy; globals().update(runpy.run_path({__file__!r}))\n"
+WITH_THIS_FILE = f"import runpy, signal; globals().update(runpy.run_path({__file__!r}))\n"
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
 

@@ -64,9 +64,9 @@ def sample() -> Digits:
 
 def cache() -> Path:
     """The user's own folder for downloads."""
-    import pooch
+    import platformdirs
 
-    return Path(pooch.os_cache("minigrad"))
+    return platformdirs.user_cache_path("minigrad")
 
 
 def read(dataset: str, folder: Folder, split: str, download: bool = False) -> Examples:

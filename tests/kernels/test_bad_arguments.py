@@ -128,7 +128,7 @@ def foreign_arrays():
     yield records["f0"]
 
 
-@pytest.mark.parametrize("array", foreign_arrays(), ids=["swapped", "unaligned", "packed"])
+@pytest.mark.parametrize("array", [*foreign_arrays()], ids=["swapped", "unaligned", "packed"])
 def test_arrays_that_kernels_cannot_read_are_copied_or_refused(array):
     with pytest.raises(ValueError, match=r"minigrad\.tensor\(\)"):
         minigrad.from_numpy(array)

@@ -12,7 +12,7 @@ from minigrad.vision import catalog, sources
 def isolated(monkeypatch, tmp_path):
     """No test sees the user's own data, or a real mirror."""
     monkeypatch.delenv("MINIGRAD_DATA", raising=False)
-    monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "cache")
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / "cache")
     for name, source in catalog.SOURCES.items():
         monkeypatch.setitem(catalog.SOURCES, name, dataclasses.replace(source, mirrors=()))
 
