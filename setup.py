@@ -8,6 +8,7 @@ import shlex
 import sysconfig
 from pathlib import Path
 
+import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
@@ -37,10 +38,11 @@ GNU_FLAGS += shlex.split(os.environ.get("CFLAGS", ""))  # the user's come last, 
 
 
 def extension(name: str, source: Path, flags: list[str], **macros: object) -> Extension:
+    macros["NPY_NO_DEPRECATED_API"] = "NPY_2_0_API_VERSION"
     return Extension(
         f"minigrad._kernels.{name}",
         [source.as_posix()],
-        include_dirs=[KERNELS.as_posix()],
+        include_dirs=[KERNELS.as_posix(), numpy.get_include()],
         depends=[path.as_posix() for path in KERNELS.glob("*.[ch]")],
         define_macros=[(key, str(value)) for key, value in macros.items()],
         extra_compile_args=[] if PLATFORM.startswith("win") else GNU_FLAGS + flags,

@@ -82,13 +82,13 @@ cdef void activation_backward_loop(const Each* job, index start, index stop) noe
             dx[i] = grad[i] * (one if y[i] > 0 else slope)
 
 
-def activation(x, grad, str name, double slope):
+def activation(ndarray x not None, grad, str name, double slope):
     """Forward if grad is None. Else backward, where x is the output (for leaky ReLU, the input)."""
     cdef Each job
     x, grad = contiguous(x), contiguous(grad)
-    result = new(x.shape)
+    result = new_like(x)
     job.loop = activation_loop if grad is None else activation_backward_loop
-    job.kind, job.size, job.setting[0] = ACTIVATIONS[name], x.size, slope
+    job.kind, job.size, job.setting[0] = ACTIVATIONS[name], size_of(x), slope
     job.a, job.b, job.out = data(x, job.size), data(grad, job.size), writable(result, job.size)
     for_each(&job, 1.5 if job.kind < RELU and grad is None else 0.5)
     return result

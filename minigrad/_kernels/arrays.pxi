@@ -1,21 +1,25 @@
-# How kernels see numbers and arrays. Every pointer comes from `data` or `Strided`, which check
-# the array against what the kernel will touch.
+# How kernels see numbers and arrays. Every pointer comes from `data`, `writable` or `start_of`,
+# which check the array against what the kernel will touch.
 
-cimport cython
-from cpython.buffer cimport (
-    PyBUF_STRIDES,
-    PyBUF_WRITABLE,
-    PyBuffer_IsContiguous,
-    PyBuffer_Release,
-    PyObject_GetBuffer,
-)
+cimport numpy as cnp
 from libc.math cimport INFINITY, log, sqrt
 from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memcpy, memset
+from numpy cimport ndarray
 
-from minigrad._kernels.runtime cimport Task, empty, index, parallel, pieces_for, threads_for
+from minigrad._kernels.runtime cimport (
+    Task,
+    empty,
+    index,
+    parallel,
+    pieces_for,
+    threads_for,
+    uninitialized,
+)
 
 import numpy as np
+
+cnp.import_array()
 
 cdef extern from "vector.h" nogil:
     ctypedef float real  # float32 or float64, by the build
@@ -38,7 +42,8 @@ cdef enum:
     LOG_LANES = (LANES > 1) + (LANES > 2) + (LANES > 4) + (LANES > 8)
     LINE = 512 // REAL_BITS  # reals in a cache line
 
-cdef object REAL = np.dtype(f"float{REAL_BITS}"), DOUBLE = np.dtype("float64")
+cdef cnp.dtype REAL = np.dtype(f"float{REAL_BITS}")
+cdef cnp.dtype DOUBLE = np.dtype("float64"), INT64 = np.dtype("int64")
 
 
 cdef inline vec load(const real* source, index count) noexcept nogil:
@@ -68,35 +73,43 @@ cdef inline index whole_vectors(index count) noexcept nogil:
     return ceil_div(count, LANES) * LANES
 
 
-cdef void* address(array, index count, index itemsize, int flags=0) except? NULL:
-    """Where a C-contiguous array of `count` items starts, or NULL for None.
+cdef inline index size_of(ndarray array) noexcept:
+    return cnp.PyArray_SIZE(array)
 
-    The caller keeps the array alive. A typed memoryview takes several times as long.
-    """
-    cdef Py_buffer view
+
+cdef void* start_of(ndarray array, cnp.dtype dtype, int flags=0) except? NULL:
+    """Where an array starts. The caller keeps it alive."""
+    if array.descr is not dtype and array.descr != dtype:
+        raise RuntimeError(f"expected {dtype} values, got {array.descr}")
+    if not cnp.PyArray_CHKFLAGS(array, flags | cnp.NPY_ARRAY_ALIGNED):
+        problem = "misaligned" if array.flags.writeable else "read-only"
+        raise RuntimeError(f"a kernel cannot use this {problem} tensor: give it a .clone()")
+    return cnp.PyArray_DATA(array)
+
+
+cdef void* address(ndarray array, index count, cnp.dtype dtype, int flags=0) except? NULL:
+    """Where a C-contiguous array of `count` values starts, or NULL for None."""
     if array is None:
         return NULL
-    PyObject_GetBuffer(array, &view, PyBUF_STRIDES | flags)
-    cdef bint fits = view.itemsize == itemsize and view.len == count * itemsize
-    fits = fits and PyBuffer_IsContiguous(&view, b"C")
-    cdef void* start = view.buf
-    PyBuffer_Release(&view)
-    if not fits:
-        raise RuntimeError(f"expected {count} contiguous values of {itemsize} bytes each, "
-                           f"got {array.dtype} of shape {array.shape}")
-    return start
+    if size_of(array) != count or not cnp.PyArray_IS_C_CONTIGUOUS(array):
+        raise RuntimeError(f"expected {count} contiguous values, got shape {np.shape(array)}")
+    return start_of(array, dtype, flags)
 
 
-cdef inline const real* data(array, index count) except? NULL:
-    return <real*>address(array, count, sizeof(real))
+cdef inline const real* data(ndarray array, index count) except? NULL:
+    return <real*>address(array, count, REAL)
 
 
-cdef inline real* writable(array, index count) except? NULL:
-    return <real*>address(array, count, sizeof(real), PyBUF_WRITABLE)
+cdef inline real* writable(ndarray array, index count) except? NULL:
+    return <real*>address(array, count, REAL, cnp.NPY_ARRAY_WRITEABLE)
 
 
-cdef inline new(tuple shape):
+cdef inline ndarray new(tuple shape):
     return empty(shape, REAL)
+
+
+cdef inline ndarray new_like(ndarray array):
+    return uninitialized(array.ndim, array.shape, REAL)
 
 
 cdef struct Axes:  # some neighbouring axes of an array, walked as if they were one
@@ -106,50 +119,35 @@ cdef struct Axes:  # some neighbouring axes of an array, walked as if they were 
     index stride[64]  # in elements
 
 
-@cython.final
-@cython.no_gc
-@cython.freelist(8)
-cdef class Strided:
-    """An array in any layout."""
-
-    cdef Py_buffer view
-    cdef index[64] shape, strides  # for a broadcast view
-
-    def __dealloc__(self):
-        PyBuffer_Release(&self.view)
-
-    cdef int broadcast_to(self, tuple shape) except -1:
-        cdef int i, extra = len(shape) - self.view.ndim
-        for i in range(len(shape)):
-            self.shape[i], self.strides[i] = shape[i], 0
-            if i >= extra and self.view.shape[i - extra] == self.shape[i]:
-                self.strides[i] = self.view.strides[i - extra]
-        self.view.ndim, self.view.shape, self.view.strides = len(shape), self.shape, self.strides
-        return 0
-
-    cdef int axes(self, Axes* axes, int start, int stop) except -1:
-        """Describe axes [start, stop), merging those that one stride can walk."""
-        cdef index i, length, stride, itemsize = sizeof(real)
-        if not 0 <= start <= stop <= self.view.ndim or self.view.itemsize != itemsize:
-            raise RuntimeError(f"expected a {REAL} array with axes {start} to {stop}")
-        axes.size, axes.count, axes.length[0], axes.stride[0] = 1, 1, 1, 1
-        for i in range(start, stop):
-            length, stride = self.view.shape[i], self.view.strides[i] // itemsize
-            if length == 1:
-                continue
-            if axes.size != 1 and axes.stride[axes.count - 1] != length * stride:
-                axes.length[axes.count] = 1
-                axes.count += 1
-            axes.length[axes.count - 1] *= length
-            axes.stride[axes.count - 1] = stride
-            axes.size *= length
-        return 0
+cdef void add_axis(Axes* axes, index length, index stride) noexcept nogil:
+    """Append an axis, merging it with the last if one stride can walk both."""
+    if length == 1:
+        return
+    if axes.size != 1 and axes.stride[axes.count - 1] != length * stride:
+        axes.length[axes.count] = 1
+        axes.count += 1
+    axes.length[axes.count - 1] *= length
+    axes.stride[axes.count - 1] = stride
+    axes.size *= length
 
 
-cdef Strided strided(array, int flags=0):
-    cdef Strided result = Strided.__new__(Strided)
-    PyObject_GetBuffer(array, &result.view, PyBUF_STRIDES | flags)
-    return result
+cdef inline void clear_axes(Axes* axes) noexcept nogil:
+    axes.size, axes.count, axes.length[0], axes.stride[0] = 1, 1, 1, 1
+
+
+cdef inline index stride_of(ndarray array, int axis) noexcept:
+    return array.strides[axis] // <index>sizeof(real)
+
+
+cdef int merge_axes(Axes* axes, ndarray array, int start, int stop) except -1:
+    """Describe an array's axes [start, stop)."""
+    cdef int i
+    if not 0 <= start <= stop <= array.ndim:
+        raise RuntimeError(f"expected an array with axes {start} to {stop}")
+    clear_axes(axes)
+    for i in range(start, stop):
+        add_axis(axes, array.shape[i], stride_of(array, i))
+    return 0
 
 
 cdef inline index offset_of(const Axes* axes, index position) noexcept nogil:

@@ -88,16 +88,16 @@ cdef int norm_backward(Batch* b, const void* arguments) except -1 nogil:
 
 
 cdef inline double* statistics(moments, index channels) except NULL:
-    return <double*>address(moments, 2 * channels, sizeof(double))
+    return <double*>address(moments, 2 * channels, DOUBLE)
 
 
-def batch_norm(x, index channels, index inner, moments, gamma, beta, double eps):
+def batch_norm(ndarray x not None, index channels, index inner, moments, gamma, beta, double eps):
     """y, and the mean and biased variance [2, channels]: those given, or for None the batch's."""
     cdef Norm n
     n.training, n.eps = moments is None, eps
     if n.training:
         moments = empty((2, channels), DOUBLE)
-    x, gamma, beta, y = contiguous(x), contiguous(gamma), contiguous(beta), new(x.shape)
+    x, gamma, beta, y = contiguous(x), contiguous(gamma), contiguous(beta), new_like(x)
     n.gamma, n.beta = data(gamma, channels), data(beta, channels)
     n.mean = statistics(moments, channels)
     n.variance = n.mean + channels
@@ -106,12 +106,13 @@ def batch_norm(x, index channels, index inner, moments, gamma, beta, double eps)
 
 
 def batch_norm_backward(
-    grad, x, index channels, index inner, moments, gamma, double eps, bint training, bint need_dx
+    grad, ndarray x not None, index channels, index inner, moments, gamma, double eps,
+    bint training, bint need_dx,
 ):
     """dx, dgamma and dbeta."""
     cdef Norm n
     x, grad, gamma = contiguous(x), contiguous(grad), contiguous(gamma)
-    dx, dgamma, dbeta = new(x.shape) if need_dx else None, new((channels,)), new((channels,))
+    dx, dgamma, dbeta = new_like(x) if need_dx else None, new((channels,)), new((channels,))
     n.mean, n.gamma = statistics(moments, channels), data(gamma, channels)
     n.variance, n.training, n.eps = n.mean + channels, training, eps
     n.dgamma, n.dbeta = writable(dgamma, channels), writable(dbeta, channels)
@@ -123,10 +124,12 @@ def blend_moments(running_mean, running_var, moments, double momentum, double co
     """Move the running statistics towards a batch's mean and *unbiased* variance."""
     cdef index c, channels = len(running_mean)
     cdef const double* batch = statistics(moments, channels)
-    cdef Updated means = updated(running_mean, channels), variances = updated(running_var, channels)
+    plain_mean, plain_var = contiguous(running_mean), contiguous(running_var)
+    cdef real* mean = writable(plain_mean, channels)
+    cdef real* variance = writable(plain_var, channels)
     cdef double keep = 1 - momentum, unbiased = count / (count - 1)
     for c in range(channels):
-        means.data[c] = keep * means.data[c] + momentum * batch[c]
-        variances.data[c] = keep * variances.data[c] + momentum * unbiased * batch[channels + c]
-    means.finish()
-    variances.finish()
+        mean[c] = keep * mean[c] + momentum * batch[c]
+        variance[c] = keep * variance[c] + momentum * unbiased * batch[channels + c]
+    write_back(running_mean, plain_mean)
+    write_back(running_var, plain_var)

@@ -1,26 +1,29 @@
 # Aligned arrays whose memory is used again: touching fresh pages costs more than the arithmetic.
 
 cimport cython
+cimport numpy as cnp
 from cpython.buffer cimport PyBuffer_FillInfo
 
 import numpy as np
 
+cnp.import_array()
+
 cdef enum:
     ALIGNMENT = 64
-    SMALL = 2048  # bytes; below this NumPy's own allocation is the faster
+    SMALL = 1024  # bytes; below this NumPy keeps a cache of its own
     WINDOW = 20000  # allocations after which an old peak is forgotten
 
-cdef object ndarray = np.ndarray
-cdef dict spare = {}  # size: unused blocks' memory, the latest (warmest) last
+cdef dict spare = {}  # size: unused byte arrays, the latest (warmest) last
 cdef index used_bytes = 0, spare_bytes = 0, peak = 0, window_peak = 0, allocations = 0
 
 
 @cython.no_gc
 @cython.final
+@cython.freelist(16)
 cdef class Block:
     """The memory under an array. It goes back to `spare` when the last view of it dies."""
 
-    cdef object memory
+    cdef cnp.ndarray memory
     cdef char* start
     cdef index size
 
@@ -32,7 +35,7 @@ cdef class Block:
         if self.memory is not None:
             used_bytes -= self.size
             spare_bytes += self.size
-            spare.setdefault(self.size, []).append((self.memory, <size_t>self.start))
+            (<list>spare.setdefault(self.size, [])).append(self.memory)
 
 
 cdef inline bint too_full(index extra) noexcept:
@@ -65,18 +68,16 @@ cdef index block_size(index size) except -1:
 cdef Block allocate(index size):
     global used_bytes, spare_bytes, peak, window_peak, allocations
     cdef Block block = Block.__new__(Block)
-    cdef size_t address
     block.size = block_size(size)
     cdef list blocks = spare.get(block.size)
     cdef bint fresh = not blocks
     if fresh:
-        memory = np.empty(block.size + ALIGNMENT, np.uint8)
-        address = memory.__array_interface__["data"][0]
-        address += ALIGNMENT - address % ALIGNMENT
+        block.memory = np.empty(block.size + ALIGNMENT, np.uint8)
     else:
-        memory, address = blocks.pop()
+        block.memory = blocks.pop()
         spare_bytes -= block.size
-    block.memory, block.start = memory, <char*>address
+    block.start = <char*>cnp.PyArray_DATA(block.memory)
+    block.start += ALIGNMENT - <size_t>block.start % ALIGNMENT
     used_bytes += block.size
 
     allocations += 1
@@ -89,16 +90,32 @@ cdef Block allocate(index size):
     return block
 
 
-cpdef empty(tuple shape, dtype):
-    """Like np.empty. No size may be negative."""
-    cdef double size = <index>dtype.itemsize
-    for length in shape:
-        size *= <double>length
+cdef cnp.ndarray uninitialized(int ndim, const cnp.npy_intp* shape, cnp.dtype dtype):
+    cdef double size = dtype.itemsize
+    cdef int i
+    for i in range(ndim):
+        size *= shape[i]
     if size > 2.0**56:
-        raise MemoryError(f"cannot allocate {size:.3g} bytes for a tensor of shape {shape}")
-    if size < SMALL:
-        return ndarray(shape, dtype)
-    return ndarray(shape, dtype, allocate(<index>size))
+        raise MemoryError(f"cannot allocate {size:.3g} bytes for a tensor")
+    if size < SMALL:  # NumPy refuses a negative length
+        return cnp.PyArray_SimpleNew(ndim, <cnp.npy_intp*>shape, dtype.type_num)
+    cdef Block block = allocate(<index>size)
+    cdef cnp.ndarray array = cnp.PyArray_SimpleNewFromData(
+        ndim, <cnp.npy_intp*>shape, dtype.type_num, block.start
+    )
+    cnp.set_array_base(array, block)
+    return array
+
+
+cpdef cnp.ndarray empty(tuple shape, cnp.dtype dtype):
+    """Like np.empty."""
+    cdef cnp.npy_intp[64] lengths
+    cdef int i
+    if len(shape) > 64 or dtype is None:
+        raise ValueError(f"cannot make a {dtype} tensor with {len(shape)} dimensions")
+    for i in range(len(shape)):
+        lengths[i] = shape[i]
+    return uninitialized(len(shape), lengths, dtype)
 
 
 def cached_bytes():

@@ -48,7 +48,11 @@ cdef void contract_block(
     cdef index i, strip, column, columns, top = block.top
     cdef Product p
     list_offsets(&job.a_depth, k, depth, w.a_depth)
-    if job.pack_b:
+    # Tiles load whole vectors, which must not reach past the end of b.
+    cdef bint pack_b = job.pack_b or (
+        job.run % LANES and (job.b_depth.size - k - depth) * job.b_depth.stride[0] < LANES
+    )
+    if pack_b:
         list_offsets(&job.b_depth, k, depth, w.b_depth)
         for strip in range(block.strips):
             column, columns = strip_span(job, block.first_strip + strip)
@@ -76,7 +80,7 @@ cdef void contract_block(
                 w.a_row[i] = i
         for strip in range(block.strips):
             column, p.columns = strip_span(job, block.first_strip + strip)
-            if job.pack_b:
+            if pack_b:
                 p.b, p.b_stride = w.packed_b + strip * STRIP * depth, whole_vectors(p.columns)
             else:
                 p.b, p.b_stride = b + k * job.b_depth.stride[0] + column, job.b_depth.stride[0]
@@ -143,10 +147,11 @@ cdef int run_blocks(Contraction* job) except -1:
     if job.c_columns.stride[job.c_columns.count - 1] == 1:
         job.run = job.c_columns.length[job.c_columns.count - 1]
     job.strips = columns // job.run * ceil_div(job.run, STRIP)
-    # Rows of whole vectors can stay where they are, unless long strides crowd a few cache sets.
+    # Plain rows of b can stay where they are, unless their stride crowds a few cache sets.
+    cdef index stride = job.b_depth.stride[0]
     job.pack_b = not (
-        is_plain(&job.b_columns) and job.b_depth.count == 1 and job.run % LANES == 0
-        and (job.b_depth.stride[0] % 256 or rows <= 8) and job.b_depth.stride[0] < 1024
+        is_plain(&job.b_columns) and job.b_depth.count == 1 and 0 < stride < 1024
+        and (stride % 256 or rows <= 8) and (job.run % LANES == 0 or rows <= BAND)
     )
     job.row_blocks, job.column_blocks = 1, ceil_div(job.strips, BLOCK_COLUMNS // STRIP)
     cdef index height, width, blocks
@@ -169,47 +174,49 @@ cdef int run_blocks(Contraction* job) except -1:
     return parallel(contract_blocks, job, blocks, work, sizeof(Workspace))
 
 
-def contract(a, b, bias=None, int depth_axes=1, int batch_axes=0, add_to=None):
+def contract(
+    ndarray a not None, ndarray b not None, bias=None, int depth_axes=1, int batch_axes=0,
+    ndarray add_to=None,
+):
     """a[batch, rows, depth] times b[batch, depth, columns], plus bias[batch, columns].
 
     Each of those is any number of axes. The result is a new array [batch, rows, columns], or
     is added to `add_to`, whose entries may overlap unless they differ in the first row axis.
     """
     cdef Contraction job
-    cdef Strided left = strided(a), right = strided(b), out
-    cdef int rows_end = left.view.ndim - depth_axes, depth_end = batch_axes + depth_axes
-    left.axes(&job.a_batch, 0, batch_axes)
-    left.axes(&job.a_rows, batch_axes, rows_end)
-    left.axes(&job.a_depth, rows_end, left.view.ndim)
-    right.axes(&job.b_batch, 0, batch_axes)
-    right.axes(&job.b_depth, batch_axes, depth_end)
-    right.axes(&job.b_columns, depth_end, right.view.ndim)
-    cdef tuple shape = (<tuple>a.shape)[:rows_end] + (<tuple>b.shape)[depth_end:]
+    cdef int i, rows_end = a.ndim - depth_axes, depth_end = batch_axes + depth_axes
+    merge_axes(&job.a_batch, a, 0, batch_axes)
+    merge_axes(&job.a_rows, a, batch_axes, rows_end)
+    merge_axes(&job.a_depth, a, rows_end, a.ndim)
+    merge_axes(&job.b_batch, b, 0, batch_axes)
+    merge_axes(&job.b_depth, b, batch_axes, depth_end)
+    merge_axes(&job.b_columns, b, depth_end, b.ndim)
+    cdef cnp.npy_intp[128] shape
+    cdef int ndim = rows_end + b.ndim - depth_end
+    for i in range(ndim):
+        shape[i] = a.shape[i] if i < rows_end else b.shape[i - rows_end + depth_end]
+    cdef ndarray c = uninitialized(ndim, shape, REAL) if add_to is None else add_to
     if job.a_batch.size != job.b_batch.size or job.a_depth.size != job.b_depth.size or (
-        add_to is not None and add_to.shape != shape
+        c.ndim != ndim or not cnp.PyArray_CompareLists(c.shape, shape, ndim)
     ):
-        raise RuntimeError(f"cannot contract shapes {a.shape} and {b.shape}")
-
-    # A small result of long sums (a weight's gradient) is shared out along the depth.
-    cdef index size = job.a_batch.size * job.a_rows.size * job.b_columns.size
-    job.accumulate, job.depth_parts = add_to is not None, 1
-    if size <= 65536 and bias is None and add_to is None and not is_plain(&job.a_depth):
-        while job.depth_parts < 16 and job.depth_parts * 8 * DEPTH <= job.a_depth.size:
-            job.depth_parts *= 2
-    c = result = add_to
-    if add_to is None:
-        result = new(shape if job.depth_parts == 1 else (job.depth_parts, *shape))
-        c = result if job.depth_parts == 1 else result[0, ...]
+        raise RuntimeError(f"cannot contract shapes {np.shape(a)} and {np.shape(b)}")
+    cdef index size = size_of(c)
     if size == 0 or job.a_depth.size == 0:
         if add_to is None:
             c[...] = 0 if bias is None else bias
         return c
+    merge_axes(&job.c_batch, c, 0, batch_axes)
+    merge_axes(&job.c_rows, c, batch_axes, rows_end)
+    merge_axes(&job.c_columns, c, rows_end, ndim)
 
-    out, bias = strided(c, PyBUF_WRITABLE), contiguous(bias)
-    out.axes(&job.c_batch, 0, batch_axes)
-    out.axes(&job.c_rows, batch_axes, rows_end)
-    out.axes(&job.c_columns, rows_end, out.view.ndim)
-    job.a, job.b, job.c = <real*>left.view.buf, <real*>right.view.buf, <real*>out.view.buf
+    # A small result of long sums (a weight's gradient) is shared out along the depth.
+    job.accumulate, job.depth_parts = add_to is not None, 1
+    if size <= 65536 and bias is None and add_to is None and not is_plain(&job.a_depth):
+        while job.depth_parts < 16 and job.depth_parts * 8 * DEPTH <= job.a_depth.size:
+            job.depth_parts *= 2
+    parts, bias = c if job.depth_parts == 1 else new((job.depth_parts, size)), contiguous(bias)
+    job.a, job.b = <real*>start_of(a, REAL), <real*>start_of(b, REAL)
+    job.c = <real*>start_of(parts, REAL, cnp.NPY_ARRAY_WRITEABLE)
     job.bias = data(bias, job.a_batch.size * job.b_columns.size)
     job.row_unit = job.a_rows.size // shape[batch_axes] if job.accumulate else 6
     if job.accumulate:
@@ -220,4 +227,4 @@ def contract(a, b, bias=None, int depth_axes=1, int batch_axes=0, add_to=None):
         parallel(contract_dots, &job, job.b_columns.size, 0.25 * size * job.a_depth.size, 0)
     else:
         run_blocks(&job)
-    return result if job.depth_parts == 1 else channel_sums(result, size).reshape(shape)
+    return c if parts is c else channel_sums(parts, size).reshape(np.shape(c))

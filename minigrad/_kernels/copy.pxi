@@ -83,27 +83,29 @@ cdef void copy_patches(void* job, index start, index stop, char* _scratch) noexc
         gather(copy.source, row, rows, column, columns, copy.target + i * width + j, width)
 
 
-cpdef contiguous(x):
+cpdef ndarray contiguous(ndarray x):
     """x if it is C-contiguous (or None), else a copy that is."""
-    if x is None:
-        return x
-    cdef Strided source = strided(x)
-    if PyBuffer_IsContiguous(&source.view, b"C"):
+    if x is None or cnp.PyArray_IS_C_CONTIGUOUS(x):
         return x
     cdef Copy copy
-    cdef int split = source.view.ndim - 1
-    while split > 1 and (
-        source.view.strides[split - 1] == source.view.shape[split] * source.view.strides[split]
-    ):
+    cdef int split = x.ndim - 1
+    while split > 1 and x.strides[split - 1] == x.shape[split] * x.strides[split]:
         split -= 1  # as many trailing axes as one stride walks
-    source.axes(&copy.rows, 0, split)
-    source.axes(&copy.columns, split, source.view.ndim)
-    result = new(x.shape)
-    cdef index size = copy.rows.size * copy.columns.size
-    copy.source, copy.target = <real*>source.view.buf, writable(result, size)
+    merge_axes(&copy.rows, x, 0, split)
+    merge_axes(&copy.columns, x, split, x.ndim)
+    cdef index size = size_of(x)
+    result = new_like(x)
+    copy.source, copy.target = <real*>start_of(x, REAL), writable(result, size)
     cdef index patches = ceil_div(copy.rows.size, PATCH) * ceil_div(copy.columns.size, PATCH)
     parallel(copy_patches, &copy, patches, size, 0)
     return result
+
+
+cdef int write_back(array, plain) except -1:
+    """For a kernel that has changed `plain = contiguous(array)` in place."""
+    if plain is not array:
+        array[...] = plain
+    return 0
 
 
 cdef struct Frame:  # along a row, pixels and channels count as one axis
@@ -136,26 +138,4 @@ def frame(x, index height, index width, index top, index left):
     f.new_height, f.top = height, top
     f.source, f.target = data(x, x.size), writable(result, images * height * f.new_width)
     parallel(frame_images, &f, images, 0.5 * images * height * f.new_width, 0)
-    return result
-
-
-@cython.final
-@cython.no_gc
-@cython.freelist(8)
-cdef class Updated:
-    """An array that a kernel changes in place: through a copy, if it is not contiguous."""
-
-    cdef object array, plain
-    cdef real* data
-
-    cdef int finish(self) except -1:
-        if self.plain is not self.array:
-            self.array[...] = self.plain
-        return 0
-
-
-cdef Updated updated(array, index count):
-    cdef Updated result = Updated.__new__(Updated)
-    result.array, result.plain = array, contiguous(array)
-    result.data = writable(result.plain, count)
     return result

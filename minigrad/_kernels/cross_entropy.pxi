@@ -44,7 +44,7 @@ def count_labels(labels, index classes, int64_t ignored):
     """How many labels are not ignored. Raises if one of those is not a class."""
     labels = np.ascontiguousarray(labels)
     cdef index i, count = 0, size = labels.size
-    cdef const int64_t* label = <int64_t*>address(labels, size, sizeof(int64_t))
+    cdef const int64_t* label = <int64_t*>address(labels, size, INT64)
     for i in range(size):
         if label[i] != ignored:
             if not 0 <= label[i] < classes:
@@ -61,9 +61,9 @@ def cross_entropy(logits, labels, int64_t ignored):
     rows, job.classes = logits.shape
     logits, labels = contiguous(logits), np.array(labels)  # a copy, that no thread can change
     count_labels(labels, job.classes, ignored)
-    losses, slopes = new((rows,)), new(logits.shape)
+    losses, slopes = new((rows,)), new_like(logits)
     job.logits, job.slopes = data(logits, rows * job.classes), writable(slopes, rows * job.classes)
-    job.labels, job.ignored = <int64_t*>address(labels, rows, sizeof(int64_t)), ignored
+    job.labels, job.ignored = <int64_t*>address(labels, rows, INT64), ignored
     job.losses = writable(losses, rows)
     parallel(entropy_rows, &job, rows if job.classes else 0, 8.0 * rows * job.classes, 0)
     cdef double total = 0

@@ -1,5 +1,5 @@
-# Layer and group normalization: x is [examples, groups, length], and each row of `length`
-# values is normalised on its own. Weight and bias are [groups, length].
+# Layer and group normalization. x is [examples, groups, channels, positions], and each *row*, one
+# group of one example, is normalised on its own. Weight and bias are [groups, channels].
 
 cdef struct RowNorm:
     const real* x
@@ -8,8 +8,8 @@ cdef struct RowNorm:
     const real* bias
     real* out
     double* moments  # [rows, 2]: mean and 1 / deviation
-    real* sums  # [parts, 2, groups, length]: shares of the weight's and the bias's gradient
-    index rows, groups, length, parts
+    real* sums  # [parts, 2, groups, channels]: shares of the weight's and the bias's gradient
+    index rows, groups, channels, positions, parts
     double eps
 
 
@@ -26,12 +26,12 @@ cdef inline (double, double) row_sums(
         for i in range(32):
             j = block * 32 + i
             d = x[j] - centre
-            term = d if grad == NULL else grad[j] * weight[j]
+            term = d if grad == NULL else grad[j] if weight == NULL else grad[j] * weight[j]
             first[i] += term
             second[i] += term * d
     for j in range(length - length % 32, length):
         d = x[j] - centre
-        term = d if grad == NULL else grad[j] * weight[j]
+        term = d if grad == NULL else grad[j] if weight == NULL else grad[j] * weight[j]
         total, product = total + term, product + term * d
     for i in range(8):
         first[i] += first[i + 8] + first[i + 16] + first[i + 24]
@@ -41,81 +41,107 @@ cdef inline (double, double) row_sums(
     return total, product
 
 
+cdef struct Moments:
+    real centre, error, inv_std  # the mean is centre + error
+
+
+cdef inline Moments moments_of(const double* saved) noexcept nogil:
+    return Moments(saved[0], rounding_error(saved[0]), saved[1])
+
+
+cdef inline real standard(real x, Moments m) noexcept nogil:
+    return (x - m.centre - m.error) * m.inv_std
+
+
 cdef void normalize_rows(void* data, index start, index stop, char* _scratch) noexcept nogil:
     cdef RowNorm job = (<RowNorm*>data)[0]
+    cdef double total, squares, offset
     cdef const real* x
-    cdef const real* weight
-    cdef const real* bias
-    cdef double total, squares, offset, mean
-    cdef real centre, error, inv_std
-    cdef index row, j, n = job.length
+    cdef real* y
+    cdef real gamma, beta
+    cdef Moments m
+    cdef index row, first, c, j, n = job.channels * job.positions
     for row in range(start, stop):
-        x = job.x + row * n
-        weight, bias = job.weight + row % job.groups * n, job.bias + row % job.groups * n
+        x, y, first = job.x + row * n, job.out + row * n, row % job.groups * job.channels
         total, squares = row_sums(x, NULL, NULL, n, x[0])
         offset = total / n
-        job.moments[2 * row] = mean = x[0] + offset
+        job.moments[2 * row] = x[0] + offset
         job.moments[2 * row + 1] = 1 / sqrt(max(squares / n - offset * offset, 0.0) + job.eps)
-        centre, error, inv_std = mean, mean - <real>mean, job.moments[2 * row + 1]
-        for j in range(n):
-            job.out[row * n + j] = (x[j] - centre - error) * inv_std * weight[j] + bias[j]
+        m = moments_of(job.moments + 2 * row)
+        if job.positions == 1:
+            for j in range(n):
+                y[j] = standard(x[j], m) * job.weight[first + j] + job.bias[first + j]
+            continue
+        for c in range(job.channels):
+            gamma, beta = job.weight[first + c], job.bias[first + c]
+            for j in range(c * job.positions, (c + 1) * job.positions):
+                y[j] = standard(x[j], m) * gamma + beta
 
 
 cdef inline void row_gradient(
-    const real* x, const real* grad, const real* weight, index n, const double* moments,
-    reals dx, reals dweight, reals dbias,
+    const real* x, const real* grad, const real* weight, index channels, index positions,
+    const double* moments, reals dx, reals dweight, reals dbias,
 ) noexcept nogil:
-    cdef double total, product
-    total, product = row_sums(x, grad, weight, n, moments[0])
-    cdef real centre = moments[0], error = moments[0] - <real>moments[0], inv_std = moments[1]
-    cdef real x_hat, shift = total / n, slope = product * moments[1] / n
-    cdef index j
-    for j in range(n):
-        x_hat = (x[j] - centre - error) * inv_std
-        dx[j] = inv_std * (grad[j] * weight[j] - shift - x_hat * slope)
-        dweight[j] += grad[j] * x_hat
-        dbias[j] += grad[j]
+    """With g = grad * weight:  dx = inv_std * (g - mean(g) - x_hat * mean(g * x_hat))"""
+    cdef Moments m = moments_of(moments)
+    cdef double total = 0, product = 0, own_total, own_product
+    cdef index c, j, n = channels * positions
+    if positions == 1:
+        total, product = row_sums(x, grad, weight, n, moments[0])
+    for c in range(channels if positions > 1 else 0):
+        j = c * positions
+        own_total, own_product = row_sums(x + j, grad + j, NULL, positions, moments[0])
+        dweight[c], dbias[c] = dweight[c] + own_product * moments[1], dbias[c] + own_total
+        total, product = total + weight[c] * own_total, product + weight[c] * own_product
+    cdef real shift = total / n, slope = product * moments[1] / n
+    if positions == 1:
+        for j in range(n):
+            dx[j] = m.inv_std * (grad[j] * weight[j] - shift - standard(x[j], m) * slope)
+            dweight[j], dbias[j] = dweight[j] + grad[j] * standard(x[j], m), dbias[j] + grad[j]
+    for c in range(channels if positions > 1 else 0):
+        for j in range(c * positions, (c + 1) * positions):
+            dx[j] = m.inv_std * (grad[j] * weight[c] - shift - standard(x[j], m) * slope)
 
 
 cdef void row_gradients(void* data, index start, index stop, char* _scratch) noexcept nogil:
     cdef RowNorm job = (<RowNorm*>data)[0]
-    cdef index part, row, at, group, n = job.length, size = job.groups * n
+    cdef index part, row, at, first, size = job.groups * job.channels
     cdef real* sums
     for part in range(start, stop):
         sums = job.sums + part * 2 * size
         memset(sums, 0, 2 * size * sizeof(real))
         for row in range(job.rows * part // job.parts, job.rows * (part + 1) // job.parts):
-            at, group = row * n, row % job.groups * n
-            row_gradient(job.x + at, job.grad + at, job.weight + group, n, job.moments + 2 * row,
-                         job.out + at, sums + group, sums + size + group)
+            at, first = row * job.channels * job.positions, row % job.groups * job.channels
+            row_gradient(job.x + at, job.grad + at, job.weight + first, job.channels, job.positions,
+                         job.moments + 2 * row, job.out + at, sums + first, sums + size + first)
 
 
-cdef int describe_rows(RowNorm* job, x, weight, moments, out) except -1:
-    examples, job.groups, job.length = x.shape
+cdef int describe_rows(RowNorm* job, x, tuple blocks, weight, moments, out) except -1:
+    examples, job.groups, job.channels, job.positions = blocks
     job.rows = examples * job.groups
-    job.x, job.out = data(x, job.rows * job.length), writable(out, job.rows * job.length)
-    job.weight = data(weight, job.groups * job.length)
-    job.moments = statistics(moments, job.rows)
+    cdef index size = job.rows * job.channels * job.positions
+    job.x, job.out = data(x, size), writable(out, size)
+    job.weight, job.moments = data(weight, job.groups * job.channels), statistics(moments, job.rows)
     return 0
 
 
-def group_norm(x, weight, bias, double eps):
+def group_norm(x, tuple blocks, weight, bias, double eps):
     """The output, and the moments that backward needs. x must not be empty."""
     cdef RowNorm job
-    y, moments = new(x.shape), empty((*x.shape[:2], 2), DOUBLE)
-    describe_rows(&job, x, weight, moments, y)
-    job.bias, job.eps = data(bias, job.groups * job.length), eps
-    parallel(normalize_rows, &job, job.rows, 2.0 * job.rows * job.length, 0)
+    y, moments = new_like(x), empty((blocks[0], blocks[1], 2), DOUBLE)
+    describe_rows(&job, x, blocks, weight, moments, y)
+    job.bias, job.eps = data(bias, job.groups * job.channels), eps
+    parallel(normalize_rows, &job, job.rows, 2.0 * size_of(y), 0)
     return y, moments
 
 
-def group_norm_backward(grad, x, weight, moments):
-    """dx, and [parts, 2, groups, length] to be summed into dweight and dbias."""
+def group_norm_backward(grad, x, tuple blocks, weight, moments):
+    """dx, and dweight followed by dbias in one array."""
     cdef RowNorm job
-    dx = new(x.shape)
-    describe_rows(&job, x, weight, moments, dx)
+    dx = new_like(x)
+    describe_rows(&job, x, blocks, weight, moments, dx)
     job.parts = 2 * max(1, min(job.rows // job.groups // 32, 8 + job.rows // 8192))
-    sums = new((job.parts, 2, job.groups, job.length))
-    job.grad, job.sums = data(grad, job.rows * job.length), writable(sums, sums.size)
-    parallel(row_gradients, &job, job.parts, 3.0 * job.rows * job.length, 0)
-    return dx, sums
+    sums = new((job.parts, 2, job.groups, job.channels))
+    job.grad, job.sums = data(grad, size_of(dx)), writable(sums, size_of(sums))
+    parallel(row_gradients, &job, job.parts, 3.0 * size_of(dx), 0)
+    return dx, channel_sums(sums, 2 * job.groups * job.channels)

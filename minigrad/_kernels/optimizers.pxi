@@ -53,26 +53,25 @@ cdef void adam_loop(const Each* job, index start, index stop) noexcept nogil:
         p[i] = shrink * p[i] - rate * m / (real_sqrt(v) + eps)
 
 
-def optimizer_step(str name, parameter, grad, tuple states, tuple settings):
-    """Update a parameter and its states. See each loop for the order of its settings."""
+def optimizer_step(str name, ndarray parameter not None, grad, first, second, tuple settings):
+    """Update a parameter and its two states (or None). Each loop shows its settings' order."""
     cdef Each job
-    cdef index i, least_states
+    cdef index i, states = (first is not None) + (second is not None)
     if name == "sgd":
-        job.loop, least_states = sgd_loop, 0
-    elif name == "adagrad":
-        job.loop, least_states = adagrad_loop, 1
+        job.loop = sgd_loop
+    elif name == "adagrad" and first is not None:
+        job.loop = adagrad_loop
+    elif name == "adam" and states == 2:
+        job.loop = adam_loop
     else:
-        job.loop, least_states = adam_loop, 2
-    if not least_states <= len(states) <= 2 or len(settings) > 6:
-        raise RuntimeError(f"{name} cannot step with {len(states)} states")
-    job.size, job.state[0] = parameter.size, NULL
-    grad = contiguous(grad)
-    cdef list targets = [updated(array, job.size) for array in (parameter, *states)]
-    job.a, job.out = data(grad, job.size), (<Updated>targets[0]).data
-    for i in range(len(states)):
-        job.state[i] = (<Updated>targets[i + 1]).data
-    for i in range(len(settings)):
+        raise RuntimeError(f"{name} cannot step with {states} states")
+    for i in range(min(len(settings), 6)):
         job.setting[i] = settings[i]
-    for_each(&job, 1 + least_states)
-    for target in targets:
-        (<Updated>target).finish()
+    p, grad, m, v = contiguous(parameter), contiguous(grad), contiguous(first), contiguous(second)
+    job.size = size_of(parameter)
+    job.a, job.out = data(grad, job.size), writable(p, job.size)
+    job.state[0], job.state[1] = writable(m, job.size), writable(v, job.size)
+    for_each(&job, 1 + states)
+    write_back(parameter, p)
+    write_back(first, m)
+    write_back(second, v)

@@ -117,6 +117,9 @@ cdef int parallel(Task task, void* job, index items, double work, index scratch_
     try:
         prepare(scratch_bytes)
         helpers = min(threads, pieces) - 1
+        if work < PIECE:  # too short to be worth letting go of the GIL
+            task(job, 0, items, seats[0].scratch)
+            return 0
         with nogil:
             if helpers == 0:
                 task(job, 0, items, seats[0].scratch)

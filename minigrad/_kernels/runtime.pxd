@@ -1,3 +1,5 @@
+cimport numpy as cnp
+
 ctypedef Py_ssize_t index
 
 # Does items [start, stop) of a job. `scratch` is aligned memory of the running thread's own.
@@ -6,4 +8,5 @@ ctypedef void (*Task)(void* job, index start, index stop, char* scratch) noexcep
 cdef int parallel(Task task, void* job, index items, double work, index scratch_bytes) except -1
 cdef index threads_for(double work) noexcept
 cdef index pieces_for(double work) noexcept
-cpdef empty(tuple shape, dtype)
+cdef cnp.ndarray uninitialized(int ndim, const cnp.npy_intp* shape, cnp.dtype dtype)
+cpdef cnp.ndarray empty(tuple shape, cnp.dtype dtype)

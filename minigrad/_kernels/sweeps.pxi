@@ -113,12 +113,27 @@ cdef void spread(
         j += run
 
 
+cdef inline double total_of(const double* values, index count) noexcept nogil:
+    cdef double[8] totals  # eight running sums, which need not wait for one another
+    cdef double total = 0
+    cdef index block, i
+    for i in range(count - count % 8, count):
+        total += values[i]
+    if count >= 8:
+        memcpy(totals, values, sizeof(totals))
+        for block in range(1, count // 8):
+            for i in range(8):
+                totals[i] += values[8 * block + i]
+        for i in range(8):
+            total += totals[i]
+    return total
+
+
 cdef void collect(
     const Batch* b, const double* per_column, index left, index columns, doubles per_channel
 ) noexcept nogil:
     """The reverse of `spread`: add each column's sum to its channel'b."""
     cdef index i, run, j = 0, channel = left // b.inner % b.channels
-    cdef double total
     while j < columns:
         if b.inner == 1:
             run = min(columns - j, b.channels - channel)
@@ -126,10 +141,8 @@ cdef void collect(
                 per_channel[channel + i] += per_column[j + i]
             channel = 0
         else:
-            run, total = min(columns - j, b.inner - (left % b.inner if j == 0 else 0)), 0
-            for i in range(run):
-                total += per_column[j + i]
-            per_channel[channel] += total
+            run = min(columns - j, b.inner - (left % b.inner if j == 0 else 0))
+            per_channel[channel] += total_of(per_column + j, run)
             channel = channel + 1 if channel + 1 < b.channels else 0
         j += run
 
@@ -229,14 +242,14 @@ cdef void channel_groups(void* data, index start, index stop, char* scratch) noe
 
 
 cdef int over_batch(
-    Method method, const void* arguments, x, grad, out, index channels, index inner
+    Method method, const void* arguments, ndarray x, grad, out, index channels, index inner
 ) except -1:
     """Run a method of sweeps. How the work is cut depends on the shape alone."""
     cdef Shared job
     cdef Batch* b = &job.whole
-    b.size, b.channels, b.inner, b.width = x.size, channels, inner, channels * inner
+    b.size, b.channels, b.inner, b.width = size_of(x), channels, inner, channels * inner
     if b.size == 0 or b.width <= 0 or b.size % b.width:
-        raise RuntimeError(f"shape {x.shape} is not a batch of {channels} x {inner} values")
+        raise RuntimeError(f"shape {np.shape(x)} is not a batch of {channels} x {inner} values")
     b.x, b.out = data(x, b.size), writable(out, b.size)
     b.grad = b.x if grad is None else data(grad, b.size)
     b.first, b.count, b.row_blocks, b.scratch = 0, b.size // channels, 1, NULL
@@ -256,7 +269,7 @@ cdef int over_batch(
         b.row_blocks *= 2
     b.parts = min(spans * b.row_blocks, <index>MOST_PARTS)
     memory = empty(((TABLES + 2 * b.parts) * channels,), DOUBLE)
-    place_tables(b, <double*>address(memory, memory.size, sizeof(double)))
+    place_tables(b, <double*>address(memory, memory.size, DOUBLE))
     return method(b, arguments)
 
 
@@ -268,10 +281,11 @@ cdef int sum_channels(Batch* b, const void* totals) except -1 nogil:
     return 0
 
 
-def channel_sums(x, index channels, index inner=1):
+def channel_sums(ndarray x not None, index channels, index inner=1):
     """The sum of [outer, channels, inner] over outer and inner, such as a bias's gradient."""
-    if x.size == 0:
+    if size_of(x) == 0:
         return np.zeros(channels, REAL)
     totals = new((channels,))
-    over_batch(sum_channels, writable(totals, channels), x, None, None, channels, inner)
+    over_batch(sum_channels, writable(totals, channels), contiguous(x), None, None, channels,
+               inner)
     return totals

@@ -10,7 +10,8 @@ cdef struct Windows:
     real* dx
     real* winner  # max: the winning pixel's distance from the window's first pixel
     const real* weight  # [KH, KW, C], or NULL for ones
-    real* dweight  # [N, KH, KW, C]
+    const real* bias  # [C], or NULL
+    real* dweight  # [N, KH * KW + 1, C]: the last row is the bias's
     const real* scale  # [OH, OW], or NULL for ones
     const Span* rows
     const Span* columns
@@ -21,75 +22,122 @@ cdef enum Reduction:
     MAXIMUM, MAXIMUM_BACKWARD, WEIGHTED_SUM, WEIGHTED_SUM_BACKWARD
 
 
-cdef inline void window_maximum(
-    const Windows* w, index at, index out, Span row, Span column, index count
-) noexcept nogil:
-    cdef vec value, best = splat(-INFINITY), winner = splat(0)
-    cdef index i, j, pixel
-    for i in range(row.count):
-        for j in range(column.count):
+cdef struct Place:  # one vector of channels, in one window or in several along a row
+    index at, step, out, channel, count  # step is from one window to the next, in x
+    Span row, column
+    const real* scale
+    real* dweight
+
+
+cdef inline void window_maximum(const Windows* w, Place p, const int WINDOWS) noexcept nogil:
+    cdef vec[4] best, winner
+    cdef vec value
+    cdef index i, j, k, pixel
+    for k in range(WINDOWS):
+        best[k], winner[k] = splat(-INFINITY), splat(0)
+    for i in range(p.row.count):
+        for j in range(p.column.count):
             pixel = i * w.row_step * w.width + j * w.column_step
-            value = load(w.x + at + pixel * w.channels, count)
-            winner = choose(beats(value, best), splat(pixel), winner)
-            best = choose(beats(value, best), value, best)
-    store(w.y + out, best, count)
-    if w.winner != NULL:
-        store(w.winner + out, winner, count)
+            for k in range(WINDOWS):
+                value = load(w.x + p.at + k * p.step + pixel * w.channels, p.count)
+                winner[k] = choose(beats(value, best[k]), splat(pixel), winner[k])
+                best[k] = choose(beats(value, best[k]), value, best[k])
+    for k in range(WINDOWS):
+        store(w.y + p.out + k * w.channels, best[k], p.count)
+        if w.winner != NULL:
+            store(w.winner + p.out + k * w.channels, winner[k], p.count)
 
 
-cdef inline void window_sum(
-    const Windows* w, index at, index out, Span row, Span column, index count,
-    index channel, real scale, real* dweight, const bint BACKWARD,
-) noexcept nogil:
-    cdef vec weight, total = load(w.y + out, count) * splat(scale) if BACKWARD else splat(0)
-    cdef index i, j, pixel, tap
-    for i in range(row.count):
-        pixel = at + i * w.row_step * w.width * w.channels
-        tap = ((row.first_tap + i) * w.kernel_width + column.first_tap) * w.channels + channel
-        for j in range(column.count):
-            weight = splat(1) if w.weight == NULL else load(w.weight + tap, count)
-            if not BACKWARD:
-                total += weight * load(w.x + pixel, count)
-            else:
-                store(w.dx + pixel, load(w.dx + pixel, count) + weight * total, count)
-                if w.weight != NULL:
-                    store(dweight + tap,
-                          load(dweight + tap, count) + load(w.x + pixel, count) * total, count)
-            pixel += w.column_step * w.channels
-            tap += w.channels
-    if not BACKWARD:
-        store(w.y + out, total * splat(scale), count)
+cdef inline void add_to_vector(real* target, vec value, index count) noexcept nogil:
+    store(target, load(target, count) + value, count)
+
+
+cdef inline void window_sum(const Windows* w, Place p, const int WINDOWS, const bint BACK) noexcept nogil:
+    cdef vec[4] total  # going back: the output's gradient
+    cdef vec weight, share = splat(0)
+    cdef index i, j, k, pixel, tap
+    for k in range(WINDOWS):
+        if BACK:
+            total[k] = load(w.y + p.out + k * w.channels, p.count)
+            total[k] *= splat(1 if p.scale == NULL else p.scale[k])
+            share += total[k]
+        else:
+            total[k] = splat(0) if w.bias == NULL else load(w.bias + p.channel, p.count)
+    if BACK and w.weight != NULL:
+        add_to_vector(p.dweight + w.weights + p.channel, share, p.count)
+    for i in range(p.row.count):
+        pixel = p.at + i * w.row_step * w.width * w.channels
+        tap = ((p.row.first_tap + i) * w.kernel_width + p.column.first_tap) * w.channels + p.channel
+        for j in range(p.column.count):
+            weight, share = splat(1) if w.weight == NULL else load(w.weight + tap, p.count), splat(0)
+            for k in range(WINDOWS):
+                if BACK:
+                    add_to_vector(w.dx + pixel + k * p.step, weight * total[k], p.count)
+                else:
+                    total[k] += weight * load(w.x + pixel + k * p.step, p.count)
+            if BACK and w.weight != NULL:
+                for k in range(WINDOWS):
+                    share += load(w.x + pixel + k * p.step, p.count) * total[k]
+                add_to_vector(p.dweight + tap, share, p.count)
+            pixel, tap = pixel + w.column_step * w.channels, tap + w.channels
+    for k in range(0 if BACK else WINDOWS):
+        total[k] *= splat(1 if p.scale == NULL else p.scale[k])
+        store(w.y + p.out + k * w.channels, total[k], p.count)
+
+
+cdef inline void visit(const Windows* w, Place p, const int WINDOWS, const Reduction WHICH) noexcept nogil:
+    cdef index c
+    if WHICH == MAXIMUM_BACKWARD:
+        for c in range(w.channels if p.row.count and p.column.count else 0):
+            w.dx[p.at + <index>w.winner[p.out + c] * w.channels + c] += w.y[p.out + c]
+        return
+    p.channel, p.count = 0, w.channels
+    while p.count > 0:
+        if WHICH == MAXIMUM:
+            window_maximum(w, p, WINDOWS)
+        else:
+            window_sum(w, p, WINDOWS, WHICH == WEIGHTED_SUM_BACKWARD)
+        p.at, p.out, p.channel = p.at + LANES, p.out + LANES, p.channel + LANES
+        p.count -= LANES
+
+
+cdef inline bint four_alike(const Span* s) noexcept nogil:
+    """Then they share each weight, and their sums need not wait for one another."""
+    cdef int k
+    for k in range(1, 4):
+        if s[k].count != s.count or s[k].first_tap != s.first_tap or (
+            s[k].start - s.start != k * (s[1].start - s.start)
+        ):
+            return False
+    return True
 
 
 cdef inline void slide(Windows w, index start, index stop, const Reduction WHICH) noexcept nogil:
     """Visit every window of some images."""
-    cdef index n, i, j, c, at, out, size = w.height * w.width * w.channels
-    cdef real* dweight = NULL
-    cdef real scale
-    cdef Span row, column
+    cdef index n, i, j, size = w.height * w.width * w.channels
+    cdef Place p
+    memset(&p, 0, sizeof(Place))
     for n in range(start, stop):
         if WHICH == MAXIMUM_BACKWARD or WHICH == WEIGHTED_SUM_BACKWARD:
             memset(w.dx + n * size, 0, size * sizeof(real))
         if WHICH == WEIGHTED_SUM_BACKWARD and w.weight != NULL:
-            dweight = w.dweight + n * w.weights
-            memset(dweight, 0, w.weights * sizeof(real))
+            p.dweight = w.dweight + n * (w.weights + w.channels)
+            memset(p.dweight, 0, (w.weights + w.channels) * sizeof(real))
         for i in range(w.out_height):
-            for j in range(w.out_width):
-                row, column, c = w.rows[i], w.columns[j], 0
-                at = n * size + (row.start * w.width + column.start) * w.channels
-                out = ((n * w.out_height + i) * w.out_width + j) * w.channels
-                scale = 1 if w.scale == NULL else w.scale[i * w.out_width + j]
-                if WHICH == MAXIMUM_BACKWARD:
-                    for c in range(w.channels if row.count and column.count else 0):
-                        w.dx[at + <index>w.winner[out + c] * w.channels + c] += w.y[out + c]
-                    continue
-                while c < w.channels:
-                    if WHICH == MAXIMUM:
-                        window_maximum(&w, at + c, out + c, row, column, w.channels - c)
-                    else:
-                        window_sum(&w, at + c, out + c, row, column, w.channels - c,
-                                   c, scale, dweight, WHICH == WEIGHTED_SUM_BACKWARD)
-                    c += LANES
+            j = 0
+            while j < w.out_width:
+                p.row, p.column = w.rows[i], w.columns[j]
+                p.at = n * size + (p.row.start * w.width + p.column.start) * w.channels
+                p.out = ((n * w.out_height + i) * w.out_width + j) * w.channels
+                if w.scale != NULL:
+                    p.scale = w.scale + i * w.out_width + j
+                if WHICH != MAXIMUM_BACKWARD and j + 4 <= w.out_width and four_alike(w.columns + j):
+                    p.step = (w.columns[j + 1].start - p.column.start) * w.channels
+                    visit(&w, p, 4, WHICH)
+                    j += 4
+                else:
+                    visit(&w, p, 1, WHICH)
+                    j += 1
 
 
 cdef void maximum_task(void* job, index start, index stop, char* _scratch) noexcept nogil:
@@ -107,7 +155,7 @@ cdef void sum_task(void* job, index start, index stop, char* _scratch) noexcept 
 
 
 cdef const Span* spans_within(table, index length, index step, index taps) except? NULL:
-    cdef const Span* spans = <Span*>address(table, 3 * len(table), sizeof(int64_t))
+    cdef const Span* spans = <Span*>address(table, 3 * len(table), INT64)
     cdef Span span
     cdef index i
     for i in range(len(table)):
@@ -165,21 +213,21 @@ def max_pool_backward(grad, winners, tuple shape, windows):
     return dx
 
 
-def window_sums(x, windows, weight, scale):
-    """y = scale * (sum over the window of weight * x)"""
+def window_sums(x, windows, weight, bias, scale):
+    """y = scale * (bias + sum over the window of weight * x)"""
     cdef Windows w
     y = new(describe_windows(&w, x.shape, windows, weight))
-    w.scale = data(scale, w.out_height * w.out_width)
+    w.scale, w.bias = data(scale, w.out_height * w.out_width), data(bias, w.channels)
     run_windows(sum_task, &w, x, y, None)
     return y
 
 
 def window_sums_backward(grad, x, tuple shape, windows, weight, scale):
-    """dx, and each image's share of the weight's gradient. Only that one needs x."""
+    """dx and, given a weight and x, each image's share of the weight's and bias's gradient."""
     cdef Windows w
     describe_windows(&w, shape, windows, weight)
-    dx, dweight = new(shape), None if weight is None else new((w.images, *weight.shape))
+    dx, dweight = new(shape), None if weight is None else new((w.images, w.weights + w.channels))
     w.scale = data(scale, w.out_height * w.out_width)
-    w.dweight = writable(dweight, w.images * w.weights)
+    w.dweight = writable(dweight, w.images * (w.weights + w.channels))
     run_windows(sum_task, &w, x, grad, dx)
     return dx, dweight

@@ -56,7 +56,7 @@ def walk(
             grad = grads.pop(op)
             if op.hooks:
                 grad = _run_hooks(op.hooks, grad)
-            if op.retained and (tensor := op.retained()) is not None and op not in goals:
+            if op.retained and (tensor := op.retained()) is not None:
                 grad.share()
                 _accumulate(tensor, grad)
             if useful is None:
@@ -136,7 +136,10 @@ def backward(
     owners = {x.grad_fn or x: x for x in targets or ()}
     with Switch("grad", create_graph):
         for node, grad in grads.items():
-            _accumulate(owners[node] if owners else node, grad)
+            if not owners:
+                _accumulate(node, grad)
+            elif not (isinstance(node, Op) and node.retained):  # the walk has added those
+                _accumulate(owners[node], grad)
 
 
 def _accumulate(x: Tensor, grad: Tensor) -> None:
@@ -146,7 +149,7 @@ def _accumulate(x: Tensor, grad: Tensor) -> None:
             grad = grad.clone().contiguous()
         grad.memory.shared = True
         x.gradient = grad
-    elif mode.grad or x.gradient.tracked:
+    elif mode.grad or x.grad_fn is not None:
         x.gradient = (x.gradient + grad).contiguous()
     else:
         quietly(x.gradient.array.__iadd__, grad.array)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy import ndarray
 
 from minigrad.engine.mode import mode
 from minigrad.engine.value import Array, DType, Family, Hooks, Memory, Shape, Value, now
@@ -38,8 +39,8 @@ class Op:
     time: int
     shape: Shape  # of the output
     dtype: DType
-    arrays: Sequence[Any] | None = None  # the inputs, then the output; None once freed
-    memories: Sequence[Memory | None]
+    arrays: list[Any] | None = None  # the inputs, then the output; None once freed
+    memories: list[Memory | None]
     kept: Any = None  # anything else that forward leaves for backward
     hooks: Hooks | None = None
     retained: Callable[[], Tensor | None] | None = None  # a weak reference, from retain_grad
@@ -54,30 +55,15 @@ class Op:
         return self.run(inputs)
 
     def run(self, inputs: Sequence[Any]) -> Tensor:
-        recording, tracked = mode.grad, False
         arrays: list[Any] = []
-        memories: list[Memory | None] = []
-        parents: list[Any] = []
         for x in inputs:
-            parent: Op | Value | None = None
             if isinstance(x, Value):
-                some_tensor = x
-                arrays.append(x.array)
-                memories.append(x.memory)
-                if recording:
-                    if x.family is not None:
-                        x.check_history()
-                    if x.tracked:
-                        parent, tracked = x.grad_fn or x, True
-            else:
-                arrays.append(x)
-                memories.append(None)
-            parents.append(parent)
-        if tracked:
-            self.parents = parents
+                some_tensor, x = x, x.array
+            arrays.append(x)
+        tracked = mode.grad and self.link(inputs)
 
         array = _silent.copy().run(self.forward, *arrays)
-        if type(array) is not np.ndarray:
+        if type(array) is not ndarray:
             array = np.asarray(array)  # NumPy turns 0-d results into scalars
         output = some_tensor.wrap(array)
 
@@ -86,15 +72,34 @@ class Op:
             self.time, self.shape, self.dtype = now(), array.shape, array.dtype
             # Arrays are kept, never tensors: an op that held its own output would be a cycle.
             if self.keeps_inputs:
-                self.arrays, self.memories = arrays, memories
+                self.arrays = arrays
             elif self.keeps_output:
-                self.arrays, self.memories = arrays, memories = [], []
+                self.arrays, self.memories = [], []
             if self.keeps_output:
-                arrays.append(array)
-                memories.append(output.memory)
+                self.arrays.append(array)  # type: ignore[union-attr]
+                self.memories.append(output.memory)
         if mode.watcher is not None:
             mode.watcher.forward(self, inputs, output)
         return output
+
+    def link(self, inputs: Sequence[Any]) -> bool:
+        """Join the graph, if any input requires a gradient."""
+        parents: list[Any] = []
+        memories: list[Memory | None] = []
+        tracked = False
+        for x in inputs:
+            parent = memory = None
+            if isinstance(x, Value):
+                memory = x.memory
+                if x.family is not None:
+                    x.check_history()
+                if x.tracked:
+                    parent, tracked = x.grad_fn or x, True
+            parents.append(parent)
+            memories.append(memory)
+        if tracked:
+            self.parents, self.memories = parents, memories
+        return tracked
 
     def saved(self, position: int) -> Any:
         """An input's array, or for -1 the output's, as it was in the forward pass."""

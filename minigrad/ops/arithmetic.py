@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy import ndarray
 
 from minigrad._kernels import kernels
 from minigrad.engine import Array, Op, Value, mode
 from minigrad.ops.compare import elementwise
-from minigrad.ops.layout import LARGE, is_channels_last, keeping_layout
+from minigrad.ops.layout import is_channels_last, keeping_layout
 from minigrad.ops.maths import where
 from minigrad.ops.operands import BOOL, Operand, broadcast_error, check_tensors, promote
 
@@ -24,20 +25,17 @@ class Binary(Op):
     symbol = ""  # the name of its kernel, if it has one
 
     def forward(self, a: Any, b: Any) -> Any:
+        x, y = a if type(a) is ndarray else b, b if type(b) is ndarray else a  # the arrays
         try:
-            x = b if type(a) is not np.ndarray else a
-            if x.size >= LARGE and self.symbol and x.dtype.kind == "f" and not mode.naive:
-                return self.in_kernel(np.asarray(a, x.dtype), np.asarray(b, x.dtype), x)
-            return self.ufunc(a, b)
+            if self.symbol and x.dtype.kind == "f" and not mode.naive:
+                kernel = kernels[x.dtype].arithmetic
+                if x.flags.c_contiguous and y.flags.c_contiguous:
+                    return kernel(a, b, self.symbol)
+                if x is a and is_channels_last(a) and y.ndim <= a.ndim:
+                    return keeping_layout(kernel, a, np.asarray(b, a.dtype), self.symbol)
+            return self.ufunc(a, b)  # which keeps any layout, as PyTorch does
         except ValueError:
             raise broadcast_error(a, b) from None
-
-    def in_kernel(self, a: Array, b: Array, x: Array) -> Any:
-        if x.flags.c_contiguous:
-            return kernels[x.dtype].arithmetic(a, b, self.symbol)
-        if is_channels_last(a) and b.ndim <= a.ndim:
-            return keeping_layout(kernels[x.dtype].arithmetic, a, b, self.symbol)
-        return self.ufunc(a, b)  # which keeps any layout, as PyTorch does
 
 
 class Add(Binary):

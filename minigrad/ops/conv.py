@@ -91,19 +91,18 @@ class DepthwiseConv2d(Conv2d):
     """With one channel a group, the contraction would use one lane of each vector."""
 
     def forward(self, x: Array, weight: Array, bias: Array | None) -> Array:
-        kernel, self.windows = kernels[x.dtype], spans(self.window, *x.shape[2:])
-        y = kernel.window_sums(channels_last(x), self.windows, self.taps(weight), None)
-        return to_first(y if bias is None else kernel.arithmetic(y, bias, "+"))
+        x, self.windows = channels_last(x), spans(self.window, *x.shape[2:])
+        kernel, self.kept = kernels[x.dtype], x
+        y = kernel.window_sums(x, self.windows, self.taps(weight), kernel.contiguous(bias), None)
+        return to_first(y)
 
-    def convolve_back(self, grad: Array) -> tuple[Any, Any]:
-        kernel, x, taps = (
-            kernels[grad.dtype],
-            channels_last(self.saved(0)),
-            self.taps(self.saved(1)),
-        )
+    def gradients(self, grad: Array) -> tuple[Array, ...]:
+        self.saved(0)  # raises if x has been freed or overwritten
+        kernel, x, taps = kernels[grad.dtype], self.kept, self.taps(self.saved(1))
+        grad = channels_last(grad)
         dx, shares = kernel.window_sums_backward(grad, x, x.shape, self.windows, taps, None)
-        dtaps = kernel.channel_sums(shares, taps.size).reshape(taps.shape)
-        return dx, dtaps.transpose(2, 0, 1)[:, None].copy()
+        sums = kernel.channel_sums(shares, shares.shape[1]).reshape(-1, x.shape[3])
+        return to_first(dx), sums[:-1].T.copy().reshape(-1, 1, *self.window.size), sums[-1].copy()
 
     def taps(self, weight: Array) -> Array:
         """[KH, KW, channels]"""
@@ -121,10 +120,10 @@ def conv2d(
 ) -> Tensor:
     """Convolve (N, C, H, W) with weight (out, C / groups, KH, KW). Padding may be "same"."""
     check_floats("conv2d", input, weight, bias)
-    if input.array.ndim == 3:
-        return conv2d(input[None], weight, bias, stride, padding, dilation, groups)[0]
     w = weight.array.shape
     _check_shapes(input.array.shape, w, bias, groups)
+    if input.array.ndim == 3:
+        return conv2d(input[None], weight, bias, stride, padding, dilation, groups)[0]
     stride, dilation = pair_of("stride", stride, 1), pair_of("dilation", dilation, 1)
     if isinstance(padding, str):
         if padding != "valid" and (padding != "same" or stride != (1, 1)):
@@ -152,10 +151,11 @@ def _check_shapes(x: Shape, w: Shape, bias: Tensor | None, groups: int) -> None:
             f"expected a weight of shape (out, in / groups, KH, KW), with out divisible by "
             f"groups={groups}; got {w}"
         )
-    if len(x) != 4 or x[1] != w[1] * groups:
+    if len(x) not in (3, 4) or x[-3] != w[1] * groups:
+        hint = ". To add the channels' dimension, use unsqueeze(1)" * (len(x) == 3 and w[1] == 1)
         raise RuntimeError(
             f"for a weight of shape {w} and groups={groups}, expected input of shape "
-            f"(N, {w[1] * groups}, H, W), got {x}"
+            f"(N, {w[1] * groups}, H, W), got {x}{hint}"
         )
     if bias is not None and bias.array.shape != w[:1]:
         raise RuntimeError(

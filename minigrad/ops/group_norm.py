@@ -33,29 +33,24 @@ class GroupNorm(Fused):
         y = y if bias is None else y + bias.reshape(per_channel)
         return y.reshape(x.shape).to(x.dtype)
 
-    def rows(self, x: Array) -> Array:
-        return contiguous(x).reshape(*self.blocks[:2], -1)
-
-    def per_element(self, per_channel: Array | None, default: float, x: Array) -> Array:
-        if per_channel is None:
-            return np.full(math.prod(self.blocks[1:]), default, x.dtype)
-        return (
-            contiguous(per_channel) if self.blocks[3] == 1 else per_channel.repeat(self.blocks[3])
-        )
+    def or_default(self, parameter: Array | None, default: float, x: Array) -> Array:
+        if parameter is None:
+            return np.full(self.blocks[1:3], default, x.dtype)
+        return contiguous(parameter)
 
     def forward(self, x: Array, weight: Array | None, bias: Array | None) -> Any:
-        self.parameter_shape = next((p.shape for p in (weight, bias) if p is not None), (-1,))
-        weights, biases = self.per_element(weight, 1, x), self.per_element(bias, 0, x)
-        y, self.kept = kernels[x.dtype].group_norm(self.rows(x), weights, biases, self.eps)
-        return y.reshape(x.shape)
+        x, weight, bias = contiguous(x), self.or_default(weight, 1, x), self.or_default(bias, 0, x)
+        y, moments = kernels[x.dtype].group_norm(x, self.blocks, weight, bias, self.eps)
+        self.kept = x, moments, bias.shape
+        return y
 
     def gradients(self, grad: Array) -> tuple[Array, ...]:
-        kernel, x = kernels[grad.dtype], self.saved(0)
-        weights = self.per_element(self.saved(1), 1, x)
-        dx, sums = kernel.group_norm_backward(self.rows(grad), self.rows(x), weights, self.kept)
-        both = kernel.channel_sums(sums, 2 * self.blocks[1] * self.blocks[2], self.blocks[3])
-        dweight, dbias = (half.copy() for half in both.reshape(2, *self.parameter_shape))
-        return dx.reshape(x.shape), dweight, dbias
+        weight = self.or_default(self.saved(1), 1, self.saved(0))
+        x, moments, bias_shape = self.kept
+        kernel = kernels[grad.dtype]
+        dx, both = kernel.group_norm_backward(contiguous(grad), x, self.blocks, weight, moments)
+        dweight, dbias = both[: weight.size].copy(), both[weight.size :].copy()
+        return dx, dweight.reshape(weight.shape), dbias.reshape(bias_shape)
 
 
 def _normalize(op: GroupNorm, x: Tensor, expected: Shape, *parameters: Tensor | None) -> Tensor:

@@ -8,8 +8,6 @@ import numpy as np
 from minigrad._kernels import kernels
 from minigrad.engine import Array
 
-LARGE = 32768  # elements from which primitives leave NumPy for a threaded kernel
-
 
 def to_last(x: Array) -> Array:
     """The view (N, ..., C) of (N, C, ...)."""

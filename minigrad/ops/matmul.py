@@ -98,7 +98,7 @@ class Linear(Fused):
             columns = grad.T if leading == 1 else np.moveaxis(grad, -1, 0)
             dweight = kernel.contract(columns, self.saved(0), None, leading)
         if needs[2]:
-            dbias = kernel.channel_sums(kernel.contiguous(grad), grad.shape[-1])
+            dbias = kernel.channel_sums(grad, grad.shape[-1])
         return dx, dweight, dbias
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from minigrad.engine import Array, Op, Shape, Value, quietly
 from minigrad.ops.maths import maximum, minimum, where
 from minigrad.ops.operands import Dims, axes_of, axis_of, check_floats, check_tensors
-from minigrad.ops.reduce import kept_shape, numpy_names, reduced_shape
+from minigrad.ops.reduce import numpy_names, reduced_shape
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -39,7 +39,7 @@ class Extreme(Op):
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
         x = self.saved(0)
-        shape = kept_shape(x.shape, self.axes)
+        shape = reduced_shape(x.shape, self.axes, True)
         winners = grad.wrap(np.asarray((x == self.saved(-1).reshape(shape)) | np.isnan(x)))
         return (where(winners, grad.reshape(shape) / winners.sum(self.axes, True), 0),)
 

@@ -60,7 +60,7 @@ class AvgPool2d(Fused):
     def forward(self, x: Array) -> Array:
         x, self.scale = channels_last(x), self.scale.astype(x.dtype)
         self.input_shape = x.shape
-        return to_first(kernels[x.dtype].window_sums(x, self.windows, None, self.scale))
+        return to_first(kernels[x.dtype].window_sums(x, self.windows, None, None, self.scale))
 
     def gradients(self, grad: Array) -> tuple[Array]:
         dx, _ = kernels[grad.dtype].window_sums_backward(

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from minigrad._kernels import kernels
+from minigrad._kernels import empty, kernels
 from minigrad.engine import Array, DType, Op, Shape, mode
-from minigrad.ops.layout import contiguous, is_channels_last, to_last
+from minigrad.ops.layout import is_channels_last, to_last
 from minigrad.ops.maths import where
 from minigrad.ops.operands import BOOL, Dims, axes_of, check_floats, check_tensors, sizes_of
 
@@ -27,41 +27,48 @@ def numpy_names(function: F) -> F:
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        return function(*args, **{names.get(name, name): value for name, value in kwargs.items()})
+        for name in names.keys() & kwargs if kwargs else ():
+            kwargs[names[name]] = kwargs.pop(name)
+        return function(*args, **kwargs)
 
     return call  # type: ignore[return-value]
 
 
-def kept_shape(shape: Shape, axes: Shape) -> Shape:
-    return tuple([1 if axis in axes else size for axis, size in enumerate(shape)])
-
-
+@functools.lru_cache(1024)
 def reduced_shape(shape: Shape, axes: Shape, keepdim: bool) -> Shape:
     if keepdim:
-        return kept_shape(shape, axes)
-    return tuple([size for axis, size in enumerate(shape) if axis not in axes])
+        return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+    return tuple(size for axis, size in enumerate(shape) if axis not in axes)
+
+
+@functools.lru_cache(1024)
+def _as_channels(shape: Shape, axes: Shape) -> tuple[int, int] | None:
+    """The sizes (channels, inner), if the sum is over outer and inner of [outer, channels, inner]."""
+    kept = [axis for axis in range(len(shape)) if axis not in axes]
+    if not kept:
+        return 1, 1
+    if kept[-1] - kept[0] >= len(kept):
+        return None
+    return math.prod(shape[kept[0] : kept[-1] + 1]), math.prod(shape[kept[-1] + 1 :])
 
 
 class Sum(Op):
-    """Sum over some axes, into `shape`. Long float sums are gathered in float64."""
+    """Sum over some axes, into `shape`. Float sums are gathered in float64."""
 
     def __init__(self, axes: Shape, shape: Shape) -> None:
         self.axes, self.shape = axes, shape
 
     def forward(self, x: Array) -> Any:
         self.input_shape = x.shape
-        kept = [axis for axis in range(x.ndim) if axis not in self.axes]
+        sizes = _as_channels(x.shape, self.axes)
         if x.dtype.kind != "f":
             total = x.sum(self.axes, np.int64)
-        elif mode.naive or (kept and kept[-1] - kept[0] >= len(kept)):
+        elif mode.naive or sizes is None:
             total = x.sum(self.axes, np.float64).astype(x.dtype)
-        elif kept == [1] and is_channels_last(x):
+        elif is_channels_last(x) and self.axes == (0, *range(2, x.ndim)):
             total = kernels[x.dtype].channel_sums(to_last(x), x.shape[1])
-        elif not kept or kept[0] == 0:  # NumPy adds neighbours pairwise, which is accurate
-            total = np.add.reduce(contiguous(x), self.axes)
         else:
-            inner = math.prod(x.shape[kept[-1] + 1 :])
-            total = kernels[x.dtype].channel_sums(contiguous(x), math.prod(self.shape), inner)
+            total = kernels[x.dtype].channel_sums(x, *sizes)
         return np.asarray(total, order="C").reshape(self.shape)
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
@@ -76,22 +83,27 @@ class Spread(Op):
 
     def forward(self, x: Array) -> Array:
         self.input_shape = x.shape
-        result = np.empty(self.shape, x.dtype)
-        result[...] = x.reshape(kept_shape(self.shape, self.axes))
+        result = empty(self.shape, x.dtype)
+        result[...] = x.reshape(reduced_shape(self.shape, self.axes, True))
         return result
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
         return (Sum(self.axes, self.input_shape).apply(grad),)
 
 
+@functools.lru_cache(1024)
+def _broadcast_axes(shape: Shape, large: Shape) -> Shape:
+    padded = (1,) * (len(large) - len(shape)) + shape
+    axes = tuple(axis for axis in range(len(large)) if padded[axis] != large[axis])
+    if reduced_shape(large, axes, True) != padded:
+        raise RuntimeError(f"shape {shape} does not broadcast to {large}")
+    return axes
+
+
 def sum_to_size(input: Tensor, *size: Any) -> Tensor:
     """Sum over the dimensions that broadcasting from `size` would add."""
-    shape, old = sizes_of(size), input.array.shape
-    padded = (1,) * (len(old) - len(shape)) + shape
-    axes = tuple([axis for axis in range(len(old)) if padded[axis] != old[axis]])
-    if kept_shape(old, axes) != padded:
-        raise RuntimeError(f"shape {shape} does not broadcast to {old}")
-    return Sum(axes, shape).apply(input)
+    shape = sizes_of(size)
+    return Sum(_broadcast_axes(shape, input.array.shape), shape).apply(input)
 
 
 @numpy_names
@@ -102,8 +114,11 @@ def sum(
     check_tensors("sum", input)
     if dtype is not None:
         return sum(input.to(dtype), dim, keepdim).to(dtype)
-    axes = axes_of(dim, input.array.ndim)
-    return Sum(axes, reduced_shape(input.array.shape, axes, keepdim)).apply(input)
+    return _total(input, axes_of(dim, input.array.ndim), keepdim)
+
+
+def _total(x: Tensor, axes: Shape, keepdim: bool) -> Tensor:
+    return Sum(axes, reduced_shape(x.array.shape, axes, keepdim)).apply(x)
 
 
 def _floats(name: str, x: Tensor, dtype: DType | None) -> Tensor:
@@ -113,8 +128,8 @@ def _floats(name: str, x: Tensor, dtype: DType | None) -> Tensor:
     return x
 
 
-def _count(x: Tensor, dim: Dims) -> int:
-    return math.prod([x.array.shape[axis] for axis in axes_of(dim, x.array.ndim)])
+def _count(x: Tensor, axes: Shape) -> int:
+    return math.prod(map(x.array.shape.__getitem__, axes))
 
 
 @numpy_names
@@ -123,7 +138,8 @@ def mean(
 ) -> Tensor:
     """The mean over some dimensions, or all."""
     input = _floats("mean", input, dtype)
-    return sum(input, dim, keepdim) / _count(input, dim)
+    axes = axes_of(dim, input.array.ndim)
+    return _total(input, axes, keepdim) / _count(input, axes)
 
 
 @numpy_names
@@ -139,9 +155,11 @@ def var(
     if isinstance(dim, bool):
         return var(input, None, dim, keepdim, correction=correction)
     check_floats("var", input)
-    centred = input - mean(input, dim, True)
-    degrees = _count(input, dim) - (unbiased if correction is None else correction)
-    return sum(centred * centred, dim, keepdim) / max(degrees, 0)
+    axes = axes_of(dim, input.array.ndim)
+    count = _count(input, axes)
+    centred = input - _total(input, axes, True) / count
+    degrees = count - (unbiased if correction is None else correction)
+    return _total(centred * centred, axes, keepdim) / max(degrees, 0)
 
 
 def _root(x: Tensor, p: float) -> Tensor:

@@ -45,9 +45,9 @@ def _count_step(state: Settings) -> int:
 
 
 def _in_kernel(
-    name: str, p: Tensor, grad: Tensor, states: tuple[Array, ...], *settings: Any
+    name: str, p: Tensor, grad: Tensor, first: Array | None, second: Array | None, settings: Any
 ) -> None:
-    kernels[p.array.dtype].optimizer_step(name, p.array, grad.array, states, settings)
+    kernels[p.array.dtype].optimizer_step(name, p.array, grad.array, first, second, settings)
     p.mark_written()
 
 
@@ -76,10 +76,10 @@ class SGD(Rule):
     def update(self, p: Tensor, grad: Tensor, state: Settings, group: Settings) -> None:
         lr, decay, momentum = group["lr"], group["weight_decay"], group["momentum"]
         if not momentum:
-            return _in_kernel("sgd", p, grad, (), lr, decay, 0, 0, False)
+            return _in_kernel("sgd", p, grad, None, None, (lr, decay, 0, 0, False))
         share = 1 - group["dampening"] if "momentum_buffer" in state else 1
-        states = (_buffer(state, "momentum_buffer", p).array,)
-        _in_kernel("sgd", p, grad, states, lr, decay, momentum, share, group["nesterov"])
+        velocity = _buffer(state, "momentum_buffer", p).array
+        _in_kernel("sgd", p, grad, velocity, None, (lr, decay, momentum, share, group["nesterov"]))
 
 
 class Adagrad(Rule):
@@ -101,8 +101,8 @@ class Adagrad(Rule):
 
     def update(self, p: Tensor, grad: Tensor, state: Settings, group: Settings) -> None:
         lr = group["lr"] / (1 + (_count_step(state) - 1) * group["lr_decay"])
-        states = (_buffer(state, "sum", p, group["initial_accumulator_value"]).array,)
-        _in_kernel("adagrad", p, grad, states, lr, group["weight_decay"], group["eps"])
+        squares = _buffer(state, "sum", p, group["initial_accumulator_value"]).array
+        _in_kernel("adagrad", p, grad, squares, None, (lr, group["weight_decay"], group["eps"]))
 
 
 class Adam(Rule):
@@ -138,8 +138,8 @@ class Adam(Rule):
         step = _count_step(state)
         root = math.sqrt(1 - beta2**step)
         lr, eps = lr * root / (1 - beta1**step), group["eps"] * root
-        states = _buffer(state, "exp_avg", p).array, _buffer(state, "exp_avg_sq", p).array
-        _in_kernel("adam", p, grad, states, lr, decay, eps, beta1, beta2, shrink)
+        m, v = _buffer(state, "exp_avg", p).array, _buffer(state, "exp_avg_sq", p).array
+        _in_kernel("adam", p, grad, m, v, (lr, decay, eps, beta1, beta2, shrink))
 
 
 class AdamW(Adam):

@@ -39,7 +39,10 @@ class Optimizer:
         params = [p[1] if isinstance(p, tuple) else p for p in params]  # from named_parameters
         for p in params:
             if not isinstance(p, Tensor):
-                raise TypeError(f"optimizer can only optimize tensors, got {type(p).__name__}")
+                raise TypeError(
+                    f"optimizer can only optimize tensors, got {type(p).__name__}: "
+                    "pass model.parameters()"
+                )
             if not p.is_leaf:
                 raise ValueError("can't optimize a non-leaf tensor: make it with nn.Parameter()")
         if not set(params).isdisjoint(self._parameters()):
