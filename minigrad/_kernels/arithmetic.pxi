@@ -57,7 +57,7 @@ cdef ndarray operand(x):
     if isinstance(x, ndarray):
         return x
     number = new(())
-    writable(number, 1)[0] = x
+    writable(number, 1)[0] = <double>x
     return number
 
 

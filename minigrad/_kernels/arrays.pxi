@@ -22,7 +22,7 @@ import numpy as np
 cnp.import_array()
 
 cdef extern from "vector.h" nogil:
-    ctypedef float real  # float32 or float64, by the build
+    ctypedef float real  # float32 or float64, by the build; take Python numbers as doubles first
     ctypedef unsigned int real_bits  # an integer of the same width
     ctypedef real* reals  # pointers that alias nothing
     ctypedef double* doubles

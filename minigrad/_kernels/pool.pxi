@@ -16,7 +16,7 @@ import os
 cdef enum:
     MAX_THREADS = 64
     SPINS = 1000  # yields before an idle thread sleeps: some hundreds of microseconds
-    PIECE = 16384  # the least work worth handing over, in elements read and written once
+    PIECE = 6144  # the least work worth handing over, in elements read and written once
 
 cdef struct Seat:  # one thread's place; seat 0 is the caller's
     index signals  # a semaphore: -1 while the thread sleeps on `lock`
@@ -98,7 +98,7 @@ cdef index pieces_for(double work) noexcept:
     """One piece a thread, or for long jobs up to eight, in case one thread falls behind."""
     if threads == 1:
         return 1
-    return threads_for(work) * <index>min(8.0, 1 + work / (threads * 16 * PIECE))
+    return threads_for(work) * <index>min(8.0, 1 + work / (threads * 48 * PIECE))
 
 
 cdef int parallel(Task task, void* job, index items, double work, index scratch_bytes) except -1:

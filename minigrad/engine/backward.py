@@ -34,17 +34,17 @@ def walk(
     useful = None if targets is None else _leading_to(goals, outputs)
 
     def send(node: Op | Tensor, grad: Tensor) -> None:
-        if isinstance(node, Op):
-            shape, dtype = node.shape, node.dtype
-            if node not in grads:
-                heappush(waiting, (-node.time, node))
-        else:
-            shape, dtype = node.array.shape, node.array.dtype
-        if grad.array.shape != shape:
-            grad = grad.sum_to_size(shape)  # the adjoint of broadcasting
-        if grad.array.dtype != dtype:
-            grad = grad.to(dtype)
-        grads[node] = grads[node] + grad if node in grads else grad
+        is_op, array = isinstance(node, Op), grad.array
+        like: Any = node if is_op else node.array  # type: ignore[union-attr]
+        if array.shape != like.shape:
+            grad = grad.sum_to_size(like.shape)  # the adjoint of broadcasting
+        if array.dtype != like.dtype:
+            grad = grad.to(like.dtype)
+        if node in grads:
+            grad = grads[node] + grad
+        elif is_op:
+            heappush(waiting, (-like.time, like))
+        grads[node] = grad
 
     with Switch("grad", create_graph):
         watcher = mode.watcher
@@ -59,10 +59,10 @@ def walk(
             if op.retained and (tensor := op.retained()) is not None:
                 grad.share()
                 _accumulate(tensor, grad)
-            if useful is None:
-                op.needs = needs = [parent is not None for parent in op.parents]
-            else:
-                op.needs = needs = [parent in useful for parent in op.parents]
+            op.needs = needs = []
+            for parent in op.parents:
+                needs.append(parent is not None if useful is None else parent in useful)
+            if useful is not None:
                 if op in goals:
                     grads[op] = grad
                     grad.share()

@@ -21,7 +21,7 @@ class Fused(Op):
     of its higher derivatives. So it takes no shortcut that holds only at first order.
     """
 
-    keeps_inputs = True
+    keeps_inputs, warns = True, False
 
     twin: Callable[..., Tensor]  # (*inputs) -> output
 
@@ -34,8 +34,10 @@ class Fused(Op):
     def backward(self, grad: Tensor) -> Sequence[Tensor | None]:
         if mode.grad:  # create_graph=True: the gradients need a graph of their own
             return self.replay(grad)
-        wrap = grad.wrap
-        return [None if array is None else wrap(array) for array in self.gradients(grad.array)]
+        grads = []
+        for array in self.gradients(grad.array):
+            grads.append(None if array is None else grad.wrap(array))
+        return grads
 
     def replay(self, grad: Tensor) -> list[Tensor | None]:
         # The inner walk stops at fresh nodes. Were it to stop at the inputs themselves, one that

@@ -33,9 +33,10 @@ class Op:
 
     keeps_inputs = False  # what backward will ask for
     keeps_output = False
+    warns = True  # could NumPy warn in forward?
 
     parents: Sequence[Op | Tensor | None] = ()  # where each input's gradient goes: an op or a leaf
-    needs: Sequence[bool]  # during backward: which inputs' gradients are wanted
+    needs: list[bool]  # during backward: which inputs' gradients are wanted
     time: int
     shape: Shape  # of the output
     dtype: DType
@@ -62,7 +63,7 @@ class Op:
             arrays.append(x)
         tracked = mode.grad and self.link(inputs)
 
-        array = _silent.copy().run(self.forward, *arrays)
+        array = _silent.copy().run(self.forward, *arrays) if self.warns else self.forward(*arrays)
         if type(array) is not ndarray:
             array = np.asarray(array)  # NumPy turns 0-d results into scalars
         output = some_tensor.wrap(array)
@@ -98,7 +99,9 @@ class Op:
             parents.append(parent)
             memories.append(memory)
         if tracked:
-            self.parents, self.memories = parents, memories
+            self.parents = parents
+            if self.keeps_inputs:
+                self.memories = memories
         return tracked
 
     def saved(self, position: int) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy import ndarray
 
 from minigrad._kernels import kernels
-from minigrad.engine import Array, Op, Value, mode
+from minigrad.engine import Array, Op, Value, mode, quietly
 from minigrad.ops.compare import elementwise
 from minigrad.ops.layout import is_channels_last, keeping_layout
 from minigrad.ops.maths import where
@@ -23,6 +23,7 @@ class Binary(Op):
 
     ufunc: np.ufunc
     symbol = ""  # the name of its kernel, if it has one
+    warns = False
 
     def forward(self, a: Any, b: Any) -> Any:
         x, y = a if type(a) is ndarray else b, b if type(b) is ndarray else a  # the arrays
@@ -33,7 +34,7 @@ class Binary(Op):
                     return kernel(a, b, self.symbol)
                 if x is a and is_channels_last(a) and y.ndim <= a.ndim:
                     return keeping_layout(kernel, a, np.asarray(b, a.dtype), self.symbol)
-            return self.ufunc(a, b)  # which keeps any layout, as PyTorch does
+            return quietly(self.ufunc, a, b)  # which keeps any layout, as PyTorch does
         except ValueError:
             raise broadcast_error(a, b) from None
 
@@ -72,7 +73,7 @@ class Div(Binary):
 
 
 class Pow(Binary):
-    ufunc, keeps_inputs = np.power, True
+    ufunc, keeps_inputs, warns = np.power, True, True
 
     def forward(self, a: Any, b: Any) -> Any:
         return a**b if type(b) in (int, float) else super().forward(a, b)  # ** has fast paths
@@ -140,7 +141,7 @@ class Remainder(Binary):
 
 
 class RoundedDiv(Binary):
-    ufunc = np.floor_divide
+    ufunc, warns = np.floor_divide, True
 
     def __init__(self, rounding_mode: str) -> None:
         self.to_zero = rounding_mode == "trunc"

@@ -38,10 +38,10 @@ class CrossEntropy(Fused):
         losses, total, self.kept = kernel.cross_entropy(logits, labels, self.ignore_index)
         if self.divisor is None:
             return losses
-        return np.array(total / self.divisor if self.divisor else math.nan, logits.dtype)
+        return quietly(np.array, total / self.divisor if self.divisor else math.nan, logits.dtype)
 
     def gradients(self, grad: Array) -> tuple[Array, None]:
         """softmax - one_hot, which forward kept."""
         self.saved(1)  # raises if the graph has been freed
         scale = grad[:, None] if self.divisor is None else grad.item() / (self.divisor or 1)
-        return quietly(np.multiply, self.kept, scale), None
+        return kernels[grad.dtype].arithmetic(self.kept, scale, "*"), None
