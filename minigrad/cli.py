@@ -19,7 +19,8 @@ def main(argv: list[str] | None = None) -> int:
     args = parser.parse_args(argv)
 
     if args.command == "run":  # the script's own errors keep their tracebacks
-        return alias.run(args.script, args.args) or 0
+        alias.run(args.script, args.args)
+        return 0
     try:
         return check.main() if args.command == "check" else lab.run(args)
     except (ValueError, OSError) as error:

@@ -65,6 +65,10 @@ def optimizer_step(str name, ndarray parameter not None, grad, first, second, tu
         job.loop = adam_loop
     else:
         raise RuntimeError(f"{name} cannot step with {states} states")
+    for array in (grad, first, second):
+        if array is not None and not cnp.PyArray_SAMESHAPE(parameter, <ndarray?>array):
+            raise RuntimeError(f"a parameter of shape {np.shape(parameter)} cannot step with a "
+                               f"gradient or state of shape {np.shape(array)}")
     for i in range(min(len(settings), 6)):
         job.setting[i] = settings[i]
     p, grad, m, v = contiguous(parameter), contiguous(grad), contiguous(first), contiguous(second)

@@ -136,10 +136,9 @@ def backward(
     owners = {x.grad_fn or x: x for x in targets or ()}
     with Switch("grad", create_graph):
         for node, grad in grads.items():
-            if not owners:
-                _accumulate(node, grad)
-            elif not (isinstance(node, Op) and node.retained):  # the walk has added those
-                _accumulate(owners[node], grad)
+            x = owners[node] if owners else node
+            if x.tracked and not (x.grad_fn and x.grad_fn.retained):  # else frozen since, or done
+                _accumulate(x, grad)
 
 
 def _accumulate(x: Tensor, grad: Tensor) -> None:
@@ -151,6 +150,8 @@ def _accumulate(x: Tensor, grad: Tensor) -> None:
         x.gradient = grad
     elif mode.grad or x.grad_fn is not None:
         x.gradient = (x.gradient + grad).contiguous()
+    elif not x.gradient.array.flags.writeable:
+        raise RuntimeError("cannot add to a .grad that is expanded or read-only: assign a .clone()")
     else:
         quietly(x.gradient.array.__iadd__, grad.array)
         x.gradient.mark_written()

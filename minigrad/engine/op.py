@@ -61,7 +61,7 @@ class Op:
             if isinstance(x, Value):
                 some_tensor, x = x, x.array
             arrays.append(x)
-        tracked = mode.grad and self.link(inputs)
+        tracked = mode.grad and self.join_graph(inputs)
 
         array = _silent.copy().run(self.forward, *arrays) if self.warns else self.forward(*arrays)
         if type(array) is not ndarray:
@@ -83,8 +83,8 @@ class Op:
             mode.watcher.forward(self, inputs, output)
         return output
 
-    def link(self, inputs: Sequence[Any]) -> bool:
-        """Join the graph, if any input requires a gradient."""
+    def join_graph(self, inputs: Sequence[Any]) -> bool:
+        """Note where gradients go. False if no input wants one."""
         parents: list[Any] = []
         memories: list[Memory | None] = []
         tracked = False

@@ -9,7 +9,7 @@ from minigrad.engine import Array, Fused, Shape
 from minigrad.ops import winograd
 from minigrad.ops.index import pad
 from minigrad.ops.layout import channels_last, contiguous, to_first
-from minigrad.ops.operands import Pair, check_floats, pair_of
+from minigrad.ops.operands import Pair, check_floats, check_tensors, pair_of
 from minigrad.ops.windows import Window, spans, unfold
 
 if TYPE_CHECKING:
@@ -120,6 +120,7 @@ def conv2d(
 ) -> Tensor:
     """Convolve (N, C, H, W) with weight (out, C / groups, KH, KW). Padding may be "same"."""
     check_floats("conv2d", input, weight, bias)
+    check_tensors("conv2d", weight)
     w = weight.array.shape
     _check_shapes(input.array.shape, w, bias, groups)
     if input.array.ndim == 3:

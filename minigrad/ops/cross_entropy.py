@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,7 +28,7 @@ class CrossEntropy(Fused):
     """Each example's loss or, given a divisor, their sum divided by it."""
 
     def __init__(self, ignore_index: int, divisor: int | None) -> None:
-        self.ignore_index, self.divisor = ignore_index, divisor
+        self.ignore_index, self.divisor = operator.index(ignore_index), divisor
 
     def twin(self, logits: Tensor, labels: Tensor) -> Tensor:
         losses = negative_picks(logits.log_softmax(1), labels, self.ignore_index)

@@ -105,6 +105,8 @@ class Linear(Fused):
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """input @ weight.T + bias"""
     check_floats("linear", input, weight, bias)
+    if weight is None:
+        raise TypeError("linear() expects a weight, got None")
     x, w = input.array.shape, weight.array.shape
     if len(w) != 2 or not x or x[-1] != w[1]:
         hint = ". Is a Flatten missing?" if len(x) > 2 else ""

@@ -43,7 +43,7 @@ def reduced_shape(shape: Shape, axes: Shape, keepdim: bool) -> Shape:
 
 @functools.lru_cache(1024)
 def _as_channels(shape: Shape, axes: Shape) -> tuple[int, int] | None:
-    """The sizes (channels, inner), if the sum is over outer and inner of [outer, channels, inner]."""
+    """(channels, inner), if the sum is over outer and inner of [outer, channels, inner]."""
     kept = [axis for axis in range(len(shape)) if axis not in axes]
     if not kept:
         return 1, 1
