@@ -14,7 +14,8 @@ cdef enum:
     WINDOW = 20000  # allocations after which an old peak is forgotten
 
 cdef dict spare = {}  # size: unused byte arrays, the latest (warmest) last
-cdef index used_bytes = 0, spare_bytes = 0, peak = 0, window_peak = 0, allocations = 0
+cdef index held_bytes = 0, needed_bytes = 0  # in all blocks, and asked for by live arrays
+cdef index peak = 0, window_peak = 0, allocations = 0
 
 
 @cython.no_gc
@@ -25,64 +26,60 @@ cdef class Block:
 
     cdef cnp.ndarray memory
     cdef char* start
-    cdef index size
+    cdef index size, needed
 
-    def __getbuffer__(self, Py_buffer* view, int flags):
+    def __getbuffer__(self, Py_buffer* view, int flags):  # NumPy asks, to make an array writable
         PyBuffer_FillInfo(view, self, self.start, self.size, False, flags)
 
     def __dealloc__(self):
-        global used_bytes, spare_bytes
+        global needed_bytes
         if self.memory is not None:
-            used_bytes -= self.size
-            spare_bytes += self.size
+            needed_bytes -= self.needed
             (<list>spare.setdefault(self.size, [])).append(self.memory)
 
 
 cdef inline bint too_full(index extra) noexcept:
-    """The cache holds no more than half as much again as was lately in use at once."""
-    return used_bytes + spare_bytes + extra > peak + peak // 2
+    """The cache holds no more than half as much again as was lately needed at once."""
+    return held_bytes + extra > peak + peak // 2
 
 
 cdef int trim() except -1:
-    global spare_bytes
+    global held_bytes
     for size, blocks in spare.copy().items():
         while blocks and too_full(0):
             blocks.pop()
-            spare_bytes -= size
+            held_bytes -= size
         if not blocks:
             spare.pop(size, None)
     return 0
 
 
 cdef index block_size(index size) except -1:
-    cdef index step = ALIGNMENT
-    while step * 16 < size:  # round up by at most an eighth, so that near sizes share blocks
-        step *= 2
-    size = (size + step - 1) // step * step
-    if too_full(size) and not spare.get(size):  # rather a roomy block than fresh pages
+    """When the cache is full, a roomy block is better than fresh pages."""
+    if too_full(size) and not spare.get(size):
         roomy = [other for other in list(spare) if size < other <= 4 * size and spare.get(other)]
         return min(roomy, default=size)
     return size
 
 
 cdef Block allocate(index size):
-    global used_bytes, spare_bytes, peak, window_peak, allocations
+    global held_bytes, needed_bytes, peak, window_peak, allocations
     cdef Block block = Block.__new__(Block)
-    block.size = block_size(size)
+    cdef index step = ALIGNMENT
+    while step * 16 < size:  # round up by at most an eighth, so that near sizes share blocks
+        step *= 2
+    block.needed = (size + step - 1) // step * step
+    block.size = block_size(block.needed)
     cdef list blocks = spare.get(block.size)
     cdef bint fresh = not blocks
-    if fresh:
-        block.memory = np.empty(block.size + ALIGNMENT, np.uint8)
-    else:
-        block.memory = blocks.pop()
-        spare_bytes -= block.size
+    block.memory = np.empty(block.size + ALIGNMENT, np.uint8) if fresh else blocks.pop()
     block.start = <char*>cnp.PyArray_DATA(block.memory)
     block.start += ALIGNMENT - <size_t>block.start % ALIGNMENT
-    used_bytes += block.size
+    held_bytes += block.size if fresh else 0
+    needed_bytes += block.needed
 
     allocations += 1
-    window_peak = max(window_peak, used_bytes)
-    peak = max(peak, used_bytes)
+    peak, window_peak = max(peak, needed_bytes), max(window_peak, needed_bytes)
     if allocations % WINDOW == 0:
         peak, window_peak = window_peak, 0
     if fresh or allocations % WINDOW == 0:
@@ -119,4 +116,4 @@ cpdef cnp.ndarray empty(tuple shape, cnp.dtype dtype):
 
 
 def cached_bytes():
-    return spare_bytes
+    return held_bytes - needed_bytes

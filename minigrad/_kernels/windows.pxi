@@ -52,7 +52,9 @@ cdef inline void add_to_vector(real* target, vec value, index count) noexcept no
     store(target, load(target, count) + value, count)
 
 
-cdef inline void window_sum(const Windows* w, Place p, const int WINDOWS, const bint BACK) noexcept nogil:
+cdef inline void window_sum(
+    const Windows* w, Place p, const int WINDOWS, const bint BACK
+) noexcept nogil:
     cdef vec[4] total  # going back: the output's gradient
     cdef vec weight, share = splat(0)
     cdef index i, j, k, pixel, tap
@@ -69,13 +71,14 @@ cdef inline void window_sum(const Windows* w, Place p, const int WINDOWS, const 
         pixel = p.at + i * w.row_step * w.width * w.channels
         tap = ((p.row.first_tap + i) * w.kernel_width + p.column.first_tap) * w.channels + p.channel
         for j in range(p.column.count):
-            weight, share = splat(1) if w.weight == NULL else load(w.weight + tap, p.count), splat(0)
+            weight = splat(1) if w.weight == NULL else load(w.weight + tap, p.count)
             for k in range(WINDOWS):
                 if BACK:
                     add_to_vector(w.dx + pixel + k * p.step, weight * total[k], p.count)
                 else:
                     total[k] += weight * load(w.x + pixel + k * p.step, p.count)
             if BACK and w.weight != NULL:
+                share = splat(0)
                 for k in range(WINDOWS):
                     share += load(w.x + pixel + k * p.step, p.count) * total[k]
                 add_to_vector(p.dweight + tap, share, p.count)
@@ -85,7 +88,9 @@ cdef inline void window_sum(const Windows* w, Place p, const int WINDOWS, const 
         store(w.y + p.out + k * w.channels, total[k], p.count)
 
 
-cdef inline void visit(const Windows* w, Place p, const int WINDOWS, const Reduction WHICH) noexcept nogil:
+cdef inline void visit(
+    const Windows* w, Place p, const int WINDOWS, const Reduction WHICH
+) noexcept nogil:
     cdef index c
     if WHICH == MAXIMUM_BACKWARD:
         for c in range(w.channels if p.row.count and p.column.count else 0):

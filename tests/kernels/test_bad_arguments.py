@@ -203,6 +203,7 @@ def test_a_step_whose_parts_do_not_fit_changes_no_weight(make_optimizer, part):
     for misfit in MISFITS:
         p, optimizer = stepped(make_optimizer)
         state = [x for x in optimizer.state[p].values() if minigrad.is_tensor(x)][-1]
+        before = p.tolist()
         with pytest.raises(RuntimeError):
             {"parameter": p, "gradient": p.grad, "state": state}[part].data = misfit.clone()
             before = p.tolist()
