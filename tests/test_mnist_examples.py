@@ -32,4 +32,4 @@ def test_the_mlp_learns_early_only_with_batch_norm(accuracy):
 
 @pytest.mark.parametrize("options", [(), ("--no-bn",)])
 def test_the_cnn_learns(accuracy, options):
-    assert accuracy("mnist_cnn.py", "--epochs", "2", *options) > 60
+    assert accuracy("mnist_cnn.py", "--epochs", "3", *options) > 70
