@@ -114,6 +114,11 @@ def test_a_name_outside_the_subset_says_so(python):
     assert_prints(python(script), cause.join([*names.split(), "torchvision.models", ""]))
 
 
+def test_a_tensor_method_outside_the_subset_says_so(python):
+    result = python("import torch; torch.ones(2).fft()")
+    assert result.returncode == 1 and "Tensor.fft is outside the subset" in result.stderr
+
+
 def test_a_spawned_child_gets_minigrad_too(python):
     script = """
         import multiprocessing

@@ -93,7 +93,8 @@ class Cat(Op):
 
     def backward(self, grad: Tensor) -> list[Tensor]:
         parts = [_part(self.axis, *ends) for ends in itertools.pairwise(self.ends)]
-        if layout.is_channels_last(grad.array) and not (grad.tracked or grad.memory.shared):
+        private = not (grad.tracked or grad.memory.shared)
+        if private and self.axis == 1 and layout.is_channels_last(grad.array):
             return [grad.wrap(grad.array[part]) for part in parts]  # indexing would copy it first
         return [grad[part] for part in parts]
 

@@ -108,10 +108,11 @@ def test_a_write_to_a_leaf_that_was_channels_last_is_seen():
         y.backward()
 
 
-def test_a_hook_can_view_a_channels_last_gradient_through_cat():
+@pytest.mark.parametrize("dim", [0, 1])
+def test_a_hook_can_view_a_channels_last_gradient_through_cat(dim):
     (_, y), seen = channels_last(), []
     y.register_hook(lambda grad: seen.append(grad.view(-1).tolist()))
-    F.max_pool2d(minigrad.cat([y, y]), (1, 2)).sum().backward()
+    F.max_pool2d(minigrad.cat([y, y], dim), (1, 2)).sum().backward()
     assert seen == [[0, 2] * 12]
 
 
