@@ -49,9 +49,10 @@ They hold for small networks and short runs; a claim that fails here may still h
 - **Like for like.** The arms of an experiment share their initial weights and their order of
   examples. Unless a method says otherwise, they use plain SGD on batches of 60, with a rate that
   falls in a line to zero, hidden layers of 100 units, and three seeds.
-- **Tuned alike.** Networks with and without BN get the same search, in which every sixth training
-  image stands in for the test set. One seed tries the whole grid, and two more settle between the
-  best two settings. The outcomes are stored in [`tuned.json`](../minigrad/lab/tuned.json).
+- **Tuned alike.** Networks with and without BN get the same search, in which every fifth training
+  image stands in for the test set. One seed tries a grid, then moves along the rates ..., 0.1, 0.3,
+  1, 3, ... until the best has beaten both neighbours. Two more seeds settle between the best two
+  settings. The outcomes are stored in [`tuned.json`](../minigrad/lab/tuned.json).
 - **Verdicts are computed.** {rules}
 - **Divergence is a result.** A run whose loss is not finite stops, and keeps the accuracy it has.
 
@@ -66,9 +67,13 @@ minigrad lab affine --tune           # search again, and write results/tuned.jso
 python tools/findings.py results     # this page
 ```
 
-Without `--download`, `--data DIR` or `$MINIGRAD_DATA`, the lab uses its shipped sample of MNIST. To
-keep what `--tune` found, copy `results/tuned.json` over the stored one. The run on this page took
-{minutes:.0f} minutes on {machine}.
+Without `--download`, `--data DIR` or `$MINIGRAD_DATA`, the lab uses its shipped sample of MNIST.
+The run on this page took {minutes:.0f} minutes on {machine}.
+
+The stored settings were tuned on full MNIST. The sample borrows them, as does Fashion-MNIST where
+it has none of its own, and the result then says so. To keep what `--tune` found, copy
+`results/tuned.json` over the stored one. Another CPU rounds differently, which can swap two
+settings that are nearly tied, or turn a check that is close.
 
 In a notebook, a result shows itself with its figure:
 
@@ -116,12 +121,12 @@ def save_small(result: lab.Result, path: Path) -> None:
     )
 
 
-def main() -> None:
+def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("results", type=Path, help="the --out folder of `minigrad lab all`")
     parser.add_argument("--root", type=Path, default=Path(__file__).parents[1], help="the checkout")
     parser.add_argument("--machine", default="2 cores of an AMD EPYC (Zen 5)")
-    args = parser.parse_args()
+    args = parser.parse_args(argv)
 
     paths = [args.results / f"{name}.json" for name in lab.NAMES]
     if missing := [path.name for path in paths if not path.exists()]:

@@ -10,10 +10,11 @@ result.figure()
 from minigrad.lab.bench import Bench
 from minigrad.lab.examples import Examples
 from minigrad.lab.experiments import NAMES
-from minigrad.lab.findings import Check, Findings, beats, keeps_up, spread
+from minigrad.lab.findings import MARGIN, Check, Findings, beats, keeps_up, spread
 from minigrad.lab.networks import WIDTH, initialize, mlp, plain_and_bn
 from minigrad.lab.result import Result
 from minigrad.lab.runner import run
+from minigrad.lab.sweep import Sweep, plot_sweep
 from minigrad.lab.training import (
     Array,
     Run,
@@ -27,4 +28,4 @@ from minigrad.lab.training import (
     train,
     weight_gradients,
 )
-from minigrad.lab.tuning import RATES, runs, tune, tuned_runs
+from minigrad.lab.tuning import WIDE_RATES, runs, tune, tuned_runs

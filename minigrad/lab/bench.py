@@ -37,6 +37,7 @@ class Bench:
         return [replace(self, seed=self.seed + i) for i in range(1 if self.quick else self.seeds)]
 
     def validation(self) -> Bench:
-        """A bench without the test set: every sixth training example takes its place."""
-        held_out = np.arange(len(self.train)) % 6 == 5
+        """A bench without the test set: every fifth training example takes its place."""
+        # An odd step, because MNIST's file alternates between two groups of writers.
+        held_out = np.arange(len(self.train)) % 5 == 4
         return replace(self, train=self.train[~held_out], test=self.train[held_out])

@@ -28,8 +28,8 @@ class Examples:
         return replace(self, images=self.images[rows], labels=self.labels[rows])
 
     def thinned(self, count: int) -> Examples:
-        """At most `count` examples, evenly spaced, so that a sorted file keeps all its classes."""
-        return self[:: -(-len(self) // count)]
+        """At most `count` examples, always the same ones, drawn from all over the file."""
+        return self[np.sort(np.random.default_rng(0).permutation(len(self))[:count])]
 
     def tensors(self, rows: Rows = slice(None)) -> tuple[Tensor, Tensor]:
         """Pixels (n, 784) and labels (n,)."""

@@ -19,7 +19,7 @@ DASHES = ["--", "-", "-.", ":", (0, (5, 1)), (0, (3, 1, 1, 1, 1, 1)), (0, (1, 3)
 WIDTH_INCHES, ROW_INCHES = 11.0, 3.3
 
 
-def draw(plot: Callable[[Figure], None], title: str, caption: str) -> Figure:
+def draw(plot: Callable[[Figure], None], title: str, caption: Sequence[str]) -> Figure:
     """Let `plot` fill a figure in the lab's style."""
     import matplotlib
     from matplotlib.figure import Figure
@@ -39,18 +39,19 @@ def draw(plot: Callable[[Figure], None], title: str, caption: str) -> Figure:
         figure = Figure(layout="constrained")
         plot(figure)
         figure.suptitle(title, fontsize=12, fontweight="bold", parse_math=False)
-        figure.supxlabel(textwrap.fill(caption, 165), fontsize=8.5, color="#444", parse_math=False)
+        text = "\n".join(textwrap.fill(paragraph, 165) for paragraph in caption)
+        figure.supxlabel(text, x=0.01, ha="left", fontsize=8.5, color="#444", parse_math=False)
     return figure
 
 
 def panels(figure: Figure, columns: int, rows: int = 1, **options: Any) -> list[Axes]:
     """A grid of axes, row by row."""
-    figure.set_size_inches(WIDTH_INCHES, 0.9 + ROW_INCHES * rows)
+    figure.set_size_inches(WIDTH_INCHES, 1.1 + ROW_INCHES * rows)
     return list(figure.subplots(rows, columns, squeeze=False, **options).flat)
 
 
 def lines(
-    axes: Axes, x: ArrayLike, arms: Mapping[str, ArrayLike], first_color: int = 0, **labels: Any
+    axes: Axes, x: ArrayLike, arms: Mapping[str, ArrayLike], first_color: int = 0, /, **labels: Any
 ) -> None:
     """A line for each arm, from its (seeds, x) values: the mean, in the band of all seeds."""
     x = np.asarray(x, float)
@@ -89,7 +90,7 @@ def legend_beside(figure: Figure, every: Sequence[Axes]) -> None:
 def log_ticks(axes: Axes, values: Sequence[float]) -> None:
     """A logarithmic x axis, marked at the values that were tried."""
     axes.set_xscale("log")
-    axes.set_xticks(values, [f"{value:.3g}" for value in values])
+    axes.set_xticks(values, [f"{value:g}" for value in values])
     axes.set_xticks([], minor=True)
 
 

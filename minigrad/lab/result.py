@@ -59,9 +59,13 @@ class Result(Findings):
 
     def figure(self) -> Figure:
         """A new matplotlib figure."""
-        caption = f"{self.verdict}. {self.summary} Data: {self.data}. {self.caveat}"
-        if self.settings.get("seeds", 1) > 1:
-            caption += f"Bands and dots show the spread of {self.settings['seeds']} seeds."
+        seeds = self.settings["seeds"]
+        spread = f"Bands and dots show the spread of {seeds} seeds. " if seeds > 1 else ""
+        caption = [
+            f"Claim: {self.claim}",
+            f"{self.verdict}. {self.summary}",
+            f"Data: {self.data}. {spread}{self.caveat}",
+        ]
         return plotting.draw(lambda figure: self.plot(figure, self.numbers), self.question, caption)
 
     @functools.cached_property

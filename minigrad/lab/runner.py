@@ -50,8 +50,9 @@ def run(
             f"the lab needs at least {FEWEST_EXAMPLES} training and test images each, "
             f"but the data has {len(train)} and {len(test)}"
         )
-    is_ours = module.__package__ == experiments.__name__
-    stored = stored_settings().get(dataset, {}).get(name, {}) if is_ours and not tune else {}
+    known = stored_settings() if module.__package__ == experiments.__name__ and not tune else {}
+    tuned_on = dataset if name in known.get(dataset, {}) else "mnist"
+    stored = known.get(tuned_on, {}).get(name, {})
     bench = Bench(train, test, seed, quick, steps, stored)
 
     start = time.perf_counter()
@@ -61,6 +62,8 @@ def run(
         caveat = "Quick run: one seed and few steps, so do not trust the verdict."
     elif steps and stored:
         caveat = f"Run for {steps:,} steps, with settings tuned for the usual number."
+    elif stored and (digits.is_sample or tuned_on != dataset):
+        caveat = "The settings were tuned on full MNIST; --tune searches on this data."
     question, method = experiments.describe(module)
     return Result(
         findings.summary,

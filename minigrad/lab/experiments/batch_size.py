@@ -28,7 +28,6 @@ CLAIM = (
 SIZES = (2, 4, 8, 16, 64)
 STEPS = 150  # at the largest size
 GROUPS = 4
-RATES = (0.003, *lab.RATES[:5])
 
 
 def trial(bench: lab.Bench, rate: float, norm: nn.Module, size: int) -> lab.Run:
@@ -61,7 +60,7 @@ def run(bench: lab.Bench) -> lab.Findings:
     final, cost, noise = {}, {}, {}  # arm -> (seeds, sizes)
     for arm, norm in norms.items():
         sweep = [
-            lab.tuned_runs(bench, f"{arm} at {size}", partial(trial, norm=norm, size=size), RATES)
+            lab.tuned_runs(bench, f"{arm} at {size}", partial(trial, norm=norm, size=size))
             for size in SIZES
         ]
         final[arm] = np.stack([runs.final for runs in sweep], axis=1)

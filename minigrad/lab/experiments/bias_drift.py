@@ -106,6 +106,6 @@ def run(bench: lab.Bench) -> lab.Findings:
 def plot(figure: Figure, numbers: dict[str, Any]) -> None:
     labels = {"bias": "length of the hidden bias vector", "fixed loss": "loss on a fixed batch"}
     for axes, (name, label) in zip(plotting.panels(figure, 2), labels.items()):
-        axes.axvline(numbers["alone from"], color="grey", lw=1, label="only the bias learns on")
+        axes.axvline(numbers["alone from"], c="grey", lw=1, label="from here only the bias learns")
         arms = plotting.column(numbers["arms"], name)
         plotting.lines(axes, numbers["at"], arms, xlabel="training step", ylabel=label)

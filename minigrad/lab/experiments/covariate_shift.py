@@ -4,7 +4,8 @@ The paper's network of three sigmoid layers trains without BN, with it, and with
 noise after each BN, whose mean and scale change at every step. Two shifts are measured in the last
 hidden layer. One is how far a step moves the mean of each sigmoid's input, in units of that input's
 deviation. The other is how far the layer's gradient turns when the earlier layers take their step.
-The noisy network is tested with statistics estimated again, without the noise.
+Speed is judged by the training loss averaged over the whole run, at each network's tuned rate. The
+final accuracies use statistics estimated again, without the noise.
 """
 
 from __future__ import annotations
@@ -47,7 +48,8 @@ def stepped(model: nn.Sequential, layers: int, rate: float) -> nn.Sequential:
     twin = copy.deepcopy(model)
     with minigrad.no_grad():
         for parameter, moved in zip(model[:layers].parameters(), twin.parameters()):
-            moved -= rate * parameter.grad
+            assert parameter.grad is not None
+            moved.sub_(rate * parameter.grad)
     return twin
 
 
@@ -98,7 +100,7 @@ def run(bench: lab.Bench) -> lab.Findings:
         f"with it and {loss['noisy BN'].mean():.2f} with the noise.",
         checks=[
             lower("Plain has less shift than noisy BN", shift["plain"], shift["noisy BN"]),
-            lower("Yet noisy BN has the lower training loss", loss["noisy BN"], loss["plain"]),
+            lower("Noisy BN has the lower mean training loss", loss["noisy BN"], loss["plain"]),
         ],
         table=[
             {

@@ -122,9 +122,10 @@ def plot(figure: Figure, numbers: dict[str, Any]) -> None:
         grid = np.meshgrid(*(np.linspace(b - reach, b + reach, 400) for b in best))
         losses = excess(np.stack(grid, axis=-1), best, covariance)
         axes.contour(*grid, losses, levels=4.0 ** np.arange(-3, 5), colors="#bbb", linewidths=0.8)
-        for color, (name, descent) in zip(plotting.COLORS, arm["paths"].items()):
+        for color, mark, (name, descent) in zip(plotting.COLORS, "os^", arm["paths"].items()):
             label = f"{name}: {lab.spread([descent['steps']], '.0f', 'too many')} steps"
-            axes.plot(*np.array(descent["path"], float).T, ".-", color=color, lw=0.8, label=label)
+            path = np.array(descent["path"], float)
+            axes.plot(*path.T, marker=mark, ms=3, color=color, lw=0.8, label=label)
         axes.plot(*best, "k*", markersize=10, label="minimum")
         axes.set(xlim=grid[0][0, [0, -1]], ylim=grid[1][[0, -1], 0], aspect="equal")
         axes.set(title=f"Contours of the loss, {features} features")

@@ -1,10 +1,11 @@
 """Does BN keep gradients from vanishing or exploding?
 
-Two networks of ten hidden layers, each with and without BN and at its tuned rate: sigmoids with the
-usual initial weights, and ReLUs with weights three times as large. By layer: the size of the
-gradient at the activation's output in the first step; the share of saturated sigmoids or dead ReLUs
-over training; and steadiness, the cosine between a fixed batch's weight gradients before and after
-a step, where 1 means that the step did not turn the gradient.
+Three networks of ten hidden layers, each with and without BN and at its tuned rate: sigmoids with
+the usual initial weights (vanishing), ReLUs with three times those (exploding), and sigmoids with
+ten times those (saturating). By layer: the size of the gradient at the activation's output in the
+first step; the share of saturated sigmoids or dead ReLUs over training; and steadiness, the cosine
+between a fixed batch's weight gradients before and after a step. A cosine of 1 means that the step
+did not turn the gradient, which is also true of a network that learns nothing.
 """
 
 from __future__ import annotations
@@ -25,9 +26,12 @@ CLAIM = (
     "BN keeps gradients from vanishing or exploding, and sigmoids from saturating, so that deep "
     "networks train (Ioffe & Szegedy 2015, sections 1 and 3.3)."
 )
-STEPS, DEPTH, MEASUREMENTS = 1500, 10, 20
-RATES = (1e-7, 1e-6, 1e-5, 1e-4, 3e-4, 1e-3, 3e-3, *lab.RATES)  # large weights need tiny ones
-NETWORKS = {"sigmoid": (nn.Sigmoid, 1.0, "saturated"), "ReLU": (nn.ReLU, 3.0, "dead")}
+STEPS, DEPTH, MEASUREMENTS = 1000, 10, 20
+NETWORKS = {  # the activation, the gain on the initial weights, and how a unit gets stuck
+    "sigmoid": (nn.Sigmoid, 1.0, "saturated"),
+    "ReLU x3": (nn.ReLU, 3.0, "dead"),
+    "sigmoid x10": (nn.Sigmoid, 10.0, "saturated"),
+}
 
 
 def trial(bench: lab.Bench, rate: float, norm: nn.Module, network: str) -> lab.Run:
@@ -66,7 +70,7 @@ def run(bench: lab.Bench) -> lab.Findings:
         ratio = {}  # the first layer's gradient over the last's
         for arm, norm in lab.plain_and_bn().items():
             one_run = partial(trial, norm=norm, network=network)
-            runs = arms[arm] = lab.tuned_runs(bench, f"{network}, {arm}", one_run, RATES)
+            runs = arms[arm] = lab.tuned_runs(bench, f"{network}, {arm}", one_run, lab.WIDE_RATES)
             ratio[arm] = runs.measured("gradient")[:, 0] / runs.measured("gradient")[:, -1]
             table.append(
                 {
@@ -83,13 +87,14 @@ def run(bench: lab.Bench) -> lab.Findings:
             lab.beats(level, bn, plain, lower=True, style=".1f"),
             lab.beats(f"{network}: BN beats plain", arms["BN"].final, arms["plain"].final),
         ]
-        said.append(f"{ratio['plain'].mean():.2g} to {ratio['BN'].mean():.2g} with {network}s")
+        said.append(f"{ratio['plain'].mean():.2g} to {ratio['BN'].mean():.2g}")
 
-    plain, bn = (runs.measured("stuck").mean(1) for runs in networks["sigmoid"].values())
-    checks.append(lab.beats("Fewer sigmoids saturate with BN, in %", bn, plain, lower=True))
+    plain, bn = (runs.measured("stuck").mean(1) for runs in networks["sigmoid x10"].values())
+    checks.append(lab.beats("sigmoid x10: fewer saturate with BN, in %", bn, plain, lower=True))
     return lab.Findings(
         summary="BN takes the ratio of the first layer's gradient to the last's from "
-        f"{said[0]}, and from {said[1]}.",
+        f"{said[0]} with sigmoids and from {said[1]} with large ReLUs, and the share of large "
+        f"sigmoids that saturate from {plain.mean():.0f}% to {bn.mean():.0f}%.",
         checks=checks,
         table=table,
         settings={"steps": bench.steps(STEPS), "hidden layers": DEPTH},
@@ -98,14 +103,16 @@ def run(bench: lab.Bench) -> lab.Findings:
 
 
 def plot(figure: Figure, numbers: dict[str, Any]) -> None:
-    panels = iter(plotting.panels(figure, 3, rows=2))
+    panels = iter(plotting.panels(figure, 3, rows=len(NETWORKS)))
     for network, arms in numbers.items():
-        _, gain, stuck = NETWORKS[network]
+        activation, gain, stuck = NETWORKS[network]
         labels = {
             "gradient": {"ylabel": "gradient in the first step, RMS", "yscale": "log"},
             "stuck": {"ylabel": f"{stuck} in training, %"},
             "steadiness": {"ylabel": "steadiness of direction, cosine"},
         }
         for name, axes in zip(labels, panels):
-            axes.set(title=f"{network}, initial gain {gain:g}", xlabel="hidden layer")
+            axes.set(title=f"{activation.__name__}, initial gain {gain:g}", xlabel="hidden layer")
             plotting.lines(axes, range(1, DEPTH + 1), plotting.column(arms, name), **labels[name])
+            if name == "stuck":
+                axes.set_ylim(-3, 100)

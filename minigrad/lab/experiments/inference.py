@@ -34,6 +34,7 @@ def own_statistics(model: nn.Module, examples: lab.Examples, size: int) -> float
         for x, _ in examples.in_order(20 * size):
             for layer in model.children():
                 if isinstance(layer, nn.BatchNorm1d):
+                    assert layer.weight is not None and layer.bias is not None
                     # From primitives, because BatchNorm1d rightly refuses a batch of one.
                     batches = x.reshape(-1, size, lab.WIDTH)
                     centred = batches - batches.mean(1, keepdim=True)

@@ -1,8 +1,9 @@
 """How much less does the initial scale matter?
 
-Three hidden layers of ReLUs, with and without BN. Every layer's initial weights are multiplied by
-a gain, where 1 is the usual sqrt(2 / inputs). The rate is tuned anew for each gain and network. A
-gain trains if every seed ends within 3 points of the best mean accuracy of either network.
+Three hidden layers of ReLUs, with and without BN. The initial weights are multiplied by a gain,
+where 1 is the usual sqrt(2 / inputs). That includes the output layer's, which no BN follows. The
+rate is tuned anew for each gain and network. A gain trains if every seed ends within 3 points of
+the best mean accuracy of either network.
 """
 
 from __future__ import annotations
@@ -10,18 +11,14 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from minigrad import lab, nn
-from minigrad.lab import plotting
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 CLAIM = "BN lets us be less careful about initialisation (Ioffe & Szegedy 2015, abstract)."
-STEPS, TOLERANCE = 1000, 3.0
+STEPS = 1000
 GAINS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
-RATES = (1e-7, 1e-6, 1e-5, 1e-4, 3e-4, 1e-3, 3e-3, *lab.RATES, 30.0)  # large weights need tiny ones
 
 
 def trial(bench: lab.Bench, rate: float, norm: nn.Module, gain: float) -> lab.Run:
@@ -30,43 +27,30 @@ def trial(bench: lab.Bench, rate: float, norm: nn.Module, gain: float) -> lab.Ru
 
 
 def run(bench: lab.Bench) -> lab.Findings:
-    final = {}  # arm -> (seeds, gains)
-    for arm, norm in lab.plain_and_bn().items():
-        sweep = [
-            lab.tuned_runs(bench, f"{arm} at {g:g}", partial(trial, norm=norm, gain=g), RATES)
-            for g in GAINS
-        ]
-        final[arm] = np.stack([runs.final for runs in sweep], axis=1)
+    def runs(arm: str, norm: nn.Module, gain: float) -> lab.Runs:
+        one_run = partial(trial, norm=norm, gain=gain)
+        return lab.tuned_runs(bench, f"{arm} at {gain:g}", one_run, lab.WIDE_RATES)
 
-    bar = max(sweep.mean(0).max() for sweep in final.values()) - TOLERANCE
-    trains = {arm: np.array(GAINS)[sweep.min(0) >= bar] for arm, sweep in final.items()}
-    span = {arm: f"{g[0]:g} to {g[-1]:g}" if len(g) else "none" for arm, g in trains.items()}
-    worst = {arm: sweep.min(1) for arm, sweep in final.items()}
+    norms = lab.plain_and_bn()
+    sweep = lab.Sweep(GAINS, {arm: [runs(arm, norms[arm], g) for g in GAINS] for arm in norms})
+    lead = sweep.final["BN"].mean(0) - sweep.final["plain"].mean(0)
+    least = lead.argmin()
     return lab.Findings(
-        summary=f"The gains that train are {span['BN']} with BN and {span['plain']} without.",
+        summary=f"The gains that train are {sweep.span('BN')} with BN and {sweep.span('plain')} "
+        f"without. BN's lead is least, {lead[least]:+.1f} points, at a gain of {GAINS[least]:g}.",
         checks=[
-            lab.Check(
-                "More gains train with BN",
-                len(trains["BN"]) > len(trains["plain"]),
-                f"{span['BN']} against {span['plain']}",
+            sweep.wider("More gains train with BN", "BN", "plain"),
+            lab.keeps_up(
+                f"BN keeps up with plain at every gain, even {GAINS[least]:g}",
+                sweep.final["BN"][:, least],
+                sweep.final["plain"][:, least],
             ),
-            lab.beats("BN at its worst gain beats plain at its worst", worst["BN"], worst["plain"]),
         ],
-        table=[
-            {"gain": f"{gain:g}"}
-            | {f"{arm}, test accuracy, %": lab.spread(final[arm][:, i]) for arm in final}
-            for i, gain in enumerate(GAINS)
-        ],
+        table=sweep.table("gain", "test accuracy, %"),
         settings={"steps": bench.steps(STEPS)},
-        numbers={"gains": GAINS, "final": final, "bar": bar},
+        numbers=vars(sweep),
     )
 
 
 def plot(figure: Figure, numbers: dict[str, Any]) -> None:
-    whole, top = plotting.panels(figure, 2)
-    for axes, title in (whole, "The whole sweep"), (top, "The top of it"):
-        axes.axhline(numbers["bar"], color="grey", linewidth=1, label="trains, above this line")
-        labels = {"xlabel": "gain on the initial weights", "ylabel": "test accuracy, %"}
-        plotting.lines(axes, numbers["gains"], numbers["final"], title=title, **labels)
-        plotting.log_ticks(axes, numbers["gains"])
-    top.set_ylim(numbers["bar"] - TOLERANCE, numbers["bar"] + TOLERANCE + 1)
+    lab.plot_sweep(figure, numbers, xlabel="gain on the initial weights", ylabel="test accuracy, %")

@@ -3,8 +3,8 @@
 The paper's Figure 1: black-and-white pixels, three hidden layers of 100 sigmoids, small Gaussian
 weights, and plain SGD on batches of 60. The paper gives no rate or deviation; 0.5 and 0.01 give a
 figure like its own. A third network has no BN, but a tuned rate and deviation. The percentiles are
-those of the input to the first sigmoid of the last hidden layer. This runs on one seed, so a
-difference of a few tenths of a point means nothing.
+those of the input to the first sigmoid of the last hidden layer; the check on them follows three
+sigmoids. This runs on one seed, so a difference of a few tenths of a point means nothing.
 """
 
 from __future__ import annotations
@@ -26,18 +26,22 @@ CLAIM = (
     "more stable (Ioffe & Szegedy 2015, Figure 1)."
 )
 STEPS, RATE, STD, POINTS = 50_000, 0.5, 0.01, 100
-RATES, STDS = (0.3, 1.0, 3.0, 10.0), (0.03, 0.1, 0.3)
-GOALS = (90, 95, 97)
+RATES, STDS = (1.0, 3.0), (0.03, 0.1, 0.3)
+GOALS, UNITS = (90, 95, 97), 3
 
 
 def trial(bench: lab.Bench, rate: float, std: float, norm: nn.Module, points: int = 1) -> lab.Run:
     model = lab.mlp(norm, nn.Sigmoid(), std=std, seed=bench.seed)
     steps = bench.steps(STEPS)
-    with probe.Recorder(model, every=max(steps // points, 1)) as recorder:
-        run = lab.train(bench, model, steps, rate, schedule=lab.constant, points=points)
-    last_sigmoid = recorder.layers("unit_input")[-1]
-    at, percentiles = recorder[last_sigmoid, "unit_input"]
-    run.measured = {"at": at, "percentiles": percentiles.T}
+    recorders = [probe.Recorder(model, max(steps // points, 1), unit) for unit in range(UNITS)]
+    run = lab.train(bench, model, steps, rate, schedule=lab.constant, points=points)
+    last_sigmoid = recorders[0].layers("unit_input")[-1]
+    inputs = [recorder[last_sigmoid, "unit_input"] for recorder in recorders]
+    run.measured = {
+        "at": inputs[0].steps,
+        "percentiles": inputs[0].values.T,
+        "drift": [np.ptp(unit.values[:, 1]) for unit in inputs],  # the median's range
+    }
     return run
 
 
@@ -45,7 +49,7 @@ def run(bench: lab.Bench) -> lab.Findings:
     train, test = (replace(examples, binary=True) for examples in (bench.train, bench.test))
     bench = replace(bench, train=train, test=test, seeds=1)
     plain, bn = lab.plain_and_bn().values()
-    tuned = lab.tune(bench, "without BN, tuned", partial(trial, norm=plain), rate=RATES, std=STDS)
+    tuned = lab.tune(bench, "without BN, tuned", partial(trial, norm=plain), RATES, std=STDS)
     setups = {
         "without BN": (RATE, STD, plain),
         "with BN": (RATE, STD, bn),
@@ -60,10 +64,9 @@ def run(bench: lab.Bench) -> lab.Findings:
 
     without, with_bn, well_tuned = arms.values()
     goal = without.final[0]
-    drift = {arm: np.ptp(runs.measured("percentiles")[:, 1], axis=1) for arm, runs in arms.items()}
     return lab.Findings(
-        summary=f"Test accuracy is {with_bn.final[0]:.1f}% with BN and {goal:.1f}% without, but "
-        f"{well_tuned.final[0]:.1f}% without BN once the rate and initial weights are tuned.",
+        summary=f"Test accuracy is {with_bn.final[0]:.1f}% with BN and {goal:.1f}% without; "
+        f"with a tuned rate and initial weights, the latter reaches {well_tuned.final[0]:.1f}%.",
         checks=[
             lab.beats(
                 f"BN reaches the plain network's final {goal:.1f}% in fewer steps",
@@ -73,11 +76,15 @@ def run(bench: lab.Bench) -> lab.Findings:
                 style=",.0f",
                 missing="never",
             ),
-            lab.beats("BN ends more accurate", with_bn.final, without.final),
+            lab.Check(
+                f"BN ends more than {lab.MARGIN} points more accurate",
+                bool(with_bn.final[0] > goal + lab.MARGIN),
+                f"{with_bn.final[0]:.2f} against {goal:.2f}",
+            ),
             lab.beats(
-                "The median of the sigmoid's input covers a smaller range with BN",
-                drift["with BN"],
-                drift["without BN"],
+                "The median of each sigmoid's input covers a smaller range with BN",
+                with_bn.measured("drift"),
+                without.measured("drift"),
                 lower=True,
             ),
         ],
@@ -100,10 +107,8 @@ def plot(figure: Figure, numbers: dict[str, Any]) -> None:
     accuracy.set_ylim(highest - 12, highest + 1)
     inputs[1].sharey(inputs[0])
     for axes, color, arm in zip(inputs, plotting.COLORS, numbers):
-        at, (low, median, high) = (
-            numbers[arm]["at"][0],
-            np.array(numbers[arm]["percentiles"][0], float),
-        )
+        at = numbers[arm]["at"][0]
+        low, median, high = np.array(numbers[arm]["percentiles"][0], float)
         axes.fill_between(at, low, high, color=color, alpha=0.25, label="15th to 85th percentile")
         axes.plot(at, median, color=color, label="median")
         axes.set(title=f"One sigmoid's input, {arm}", xlabel="training step", ylabel="input")

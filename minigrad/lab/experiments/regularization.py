@@ -25,7 +25,7 @@ CLAIM = (
 )
 STEPS, EXAMPLES, BATCH = 1000, 1000, 128
 GROUPS = (128, 32, 8, 4)
-RATES, DROPOUTS, DECAYS = lab.RATES[2:6], (0.1, 0.3, 0.5), (1e-4, 1e-3, 1e-2)
+RATES, DROPOUTS, DECAYS = (0.3, 1.0), (0.03, 0.1, 0.3), (1e-4, 1e-3, 1e-2)
 
 
 class GroupedBatchNorm(nn.BatchNorm1d):
@@ -41,6 +41,7 @@ class GroupedBatchNorm(nn.BatchNorm1d):
             return whole
         side_by_side = x.reshape(self.group, -1)  # each group gets columns of its own
         normalised = F.batch_norm(side_by_side, None, None, training=True).reshape(x.shape)
+        assert self.weight is not None and self.bias is not None
         return normalised * self.weight + self.bias
 
 
@@ -69,9 +70,9 @@ def run(bench: lab.Bench) -> lab.Findings:
     plain, bn, *grouped, regularised, both = (runs.final for runs in arms.values())
     noisy = grouped[GROUPS.index(8) - 1]
     return lab.Findings(
-        summary=f"Plain gives {plain.mean():.1f}%, with dropout and L2 {regularised.mean():.1f}%, "
-        f"with BN {bn.mean():.1f}%, with BN in groups of 8 {noisy.mean():.1f}%, and with all three "
-        f"{both.mean():.1f}%.",
+        summary=f"Accuracy is {plain.mean():.1f}% plain, {regularised.mean():.1f}% with dropout "
+        f"and L2, {bn.mean():.1f}% with BN, {both.mean():.1f}% with all three, and "
+        f"{noisy.mean():.1f}% with BN alone in groups of 8.",
         checks=[
             lab.beats("BN beats the plain network", bn, plain),
             lab.keeps_up("BN keeps up with dropout and L2", bn, regularised),

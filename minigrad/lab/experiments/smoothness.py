@@ -42,7 +42,8 @@ def along_the_gradient(model: nn.Module, x: Tensor, y: Tensor, rate: float) -> l
     for last, reach in itertools.pairwise((0, *REACHES)):
         with minigrad.no_grad():
             for weight, direction in zip(weights, start):
-                weight -= (reach - last) * rate * minigrad.tensor(direction).float().view_as(weight)
+                step = minigrad.tensor((reach - last) * rate * direction)
+                weight.sub_(step.float().view_as(weight))
             losses.append(F.cross_entropy(model(x), y).item())
         changes.append(np.linalg.norm(np.concatenate(lab.weight_gradients(model, x, y)) - gradient))
     distances = rate * np.array(REACHES) * np.linalg.norm(gradient)
@@ -67,8 +68,8 @@ def trial(bench: lab.Bench, rate: float, norm: nn.Module, measure: bool = True) 
 def run(bench: lab.Bench) -> lab.Findings:
     norms = lab.plain_and_bn()
     unmeasured = partial(trial, norm=norms["plain"], measure=False)
-    tuned = lab.tune(bench, "plain", unmeasured, rate=lab.RATES)
-    arms = {arm: lab.runs(bench, arm, partial(trial, norm=norms[arm], **tuned)) for arm in norms}
+    rate = lab.tune(bench, "plain", unmeasured)["rate"]
+    arms = {arm: lab.runs(bench, arm, partial(trial, rate=rate, norm=norms[arm])) for arm in norms}
 
     median = {
         name: {arm: np.median(runs.measured(name), axis=1) for arm, runs in arms.items()}

@@ -28,8 +28,8 @@ CLAIM = (
     "BN alone reaches the baseline's best accuracy in under half the steps, and BN-x5 in 14 times "
     "fewer; BN ends more accurate, and can train sigmoids (Ioffe & Szegedy 2015, section 4.2)."
 )
-STEPS, BATCH, MOMENTUM, POINTS = 3000, 32, 0.9, 25
-RATES, DECAYS = (0.01, 0.03, 0.1, 0.3), (0.3, 0.03, 0.003)  # the rate's factor over the whole run
+STEPS, BATCH, MOMENTUM, POINTS = 3000, 32, 0.9, 50
+RATES, DECAYS = (0.03, 0.1), (0.3, 0.03, 0.003)  # the rate's factor over the whole run
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def trial(bench: lab.Bench, recipe: Recipe, rate: float, decay: float, points: i
 
 def run(bench: lab.Bench) -> lab.Findings:
     baseline = partial(trial, recipe=RECIPES["baseline"])
-    tuned = lab.tune(bench, "baseline", baseline, rate=RATES, decay=DECAYS)
+    tuned = lab.tune(bench, "baseline", baseline, RATES, decay=DECAYS)
     brief = replace(bench, test=bench.test.thinned(2000))
     one_run = partial(trial, rate=tuned["rate"], decay=tuned["decay"], points=bench.points(POINTS))
     arms = {arm: lab.runs(brief, arm, partial(one_run, recipe=RECIPES[arm])) for arm in RECIPES}

@@ -26,8 +26,8 @@ CLAIM = (
     "whitening is costly (Ioffe & Szegedy 2015, sections 2 and 3)."
 )
 STEPS, PIXELS = 1000, 28 * 28
-EPSILONS = (0.001, 0.01, 0.1)
-RATES = lab.RATES[3:]
+EPSILONS = (0.001, 0.01, 0.1)  # larger ones would hardly normalise: no pixel's variance is over 0.2
+RATES = (1.0, 3.0)
 
 
 class Preprocess(nn.Module):
