@@ -25,7 +25,7 @@ bench: $(VENV)/has-minigrad $(VENV)/has-bench
 lint: $(VENV)/has-minigrad $(VENV)/has-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/cython-lint $(CYTHON)
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(CYTHON)
 	$(BIN)/mypy
 
 notebook: $(VENV)/has-minigrad $(VENV)/has-notebook
