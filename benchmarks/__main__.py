@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import minigrad
-from benchmarks import report
+from benchmarks import machine, processes, report
 from benchmarks.rows import all_rows
 from benchmarks.worker import Variant, Workers
 
@@ -51,11 +51,8 @@ def main():
     parser.add_argument("--out", type=Path, default=Path("results/benchmark.json"))
     args = parser.parse_args()
 
-    results = {"seed": args.seed, "rows": []}
-    if not args.pattern:
-        from benchmarks import machine
-
-        results["machine"] = machine.describe()
+    results = {"seed": args.seed, "machine": machine.describe(), "rows": [], "processes": []}
+    print(results["machine"], flush=True)
     workers = Workers()
     try:
         for row in all_rows(args.seed):
@@ -66,6 +63,12 @@ def main():
                 print(report.progress(result), flush=True)
     finally:
         workers.close()
+    for figures in processes.MEASURES:
+        for name, unit, ours, other, goal in (
+            figures() if re.search(args.pattern, f"process: {figures.__name__}") else ()
+        ):
+            results["processes"].append([name, unit, ours, other, goal])
+            print(f"{ours / other:.3f} (goal {goal:.3g}) {name}: {ours:.4g}; {other:.4g} {unit}")
     args.out.parent.mkdir(parents=True, exist_ok=True)
     args.out.write_text(json.dumps(results, indent=1))
 

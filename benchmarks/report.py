@@ -1,10 +1,127 @@
-def speedup(row):
+"""Write a run's results into docs/performance.md, and draw its chart."""
+
+import json
+import math
+import re
+import sys
+from pathlib import Path
+
+DOCS = Path(__file__).parent.parent / "docs"
+COLUMNS = "minigrad", "eager", "eager channels-last", "compile", "jax", "naive"
+GROUPS = {
+    "train": "Training step",
+    "infer": "Inference",
+    "BN": "BatchNorm, forward and backward",
+    "random": "Training step, random shapes",
+    "eager": "Against PyTorch eager alone",
+}
+
+
+def fastest_peer(row):
     peers = [t for name, t in row["seconds"].items() if name not in ("minigrad", "naive")]
-    return min(peers, default=0) / row["seconds"]["minigrad"]
+    return min(peers, default=math.nan)
+
+
+def speedup(row):
+    return fastest_peer(row) / row["seconds"]["minigrad"]
+
+
+def verdict(row, machine):
+    """Whether the row meets its goal, and a note if that goal is the machine's limit."""
+    if not row["all_peers"]:
+        return speedup(row) >= 1, ""
+    flops = 0 if row["images"] else row["flops"]  # Winograd can go below the direct count
+    limit = max(flops / machine["flops"], row["traffic"] / machine["bandwidth"])
+    if speedup(row) >= 2 or fastest_peer(row) >= 2 * limit:
+        return speedup(row) >= 2, ""
+    share = limit / row["seconds"]["minigrad"]
+    return share >= 0.85, f", {share:.0%} of limit"
+
+
+def figure(value):
+    return f"{value:,.0f}" if value >= 99.5 else f"{value:#.3g}".rstrip(".")
 
 
 def progress(row):
-    times = "  ".join(
-        f"{name} {t * 1e6:,.0f}" for name, t in sorted(row["seconds"].items(), key=lambda p: p[1])
+    times = sorted(row["seconds"].items(), key=lambda pair: pair[1])
+    listed = "  ".join(f"{name} {figure(1e6 * seconds)}" for name, seconds in times)
+    return f"{speedup(row):5.2f}x {row['group']}: {row['name']:42} {listed}"
+
+
+def table(header, lines):
+    return "\n".join(
+        f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *lines)
     )
-    return f"{speedup(row):5.2f}x {row['group']}: {row['name']:42} {times}"
+
+
+def markdown(results):
+    machine, lines = results["machine"], []
+    for group, title in GROUPS.items():
+        rows = [row for row in results["rows"] if row["group"] == group]
+        met = sum(verdict(row, machine)[0] for row in rows)
+        lines.append([f"**{title}**", *[""] * (len(COLUMNS) + 1), f"**{met} of {len(rows)}**"])
+        for row in rows:
+            times = [row["seconds"].get(name) for name in COLUMNS]
+            met, note = verdict(row, machine)
+            cells = ["" if seconds is None else figure(1e6 * seconds) for seconds in times]
+            lines.append(
+                [row["name"], *cells, f"{speedup(row):.2f}", ("yes" if met else "no") + note]
+            )
+    wholes = [
+        [
+            name,
+            f"{figure(ours)} {unit}",
+            f"{figure(other)} {unit}",
+            f"{ours / other:.3g}",
+            f"{goal:.3g}",
+        ]
+        for name, unit, ours, other, goal in results["processes"]
+    ]
+    return f"""{machine["cpu"]}, {machine["threads"]} cores, {machine["kernels"]} kernels; \
+measured limits {machine["flops"] / 1e9:.0f} GFLOP/s and {machine["bandwidth"] / 1e9:.0f} GB/s.
+Python {machine["python"]}, NumPy {machine["numpy"]}, PyTorch {machine["torch"]}, \
+JAX {machine["jax"]}. Random shapes from `--seed {results["seed"]}`.
+
+![Each row's speed as a multiple of the fastest peer's](figures/performance.png)
+
+{table(["microseconds", *COLUMNS, "times the fastest peer", "goal met"], lines)}
+
+{table(["whole processes: figure; beside", "figure", "beside", "ratio", "goal, at most"], wholes)}
+"""
+
+
+def chart(results, path):
+    import matplotlib.pyplot as plt
+    from matplotlib.patches import Patch
+
+    colours = {True: "#0072B2", False: "#E69F00"}
+    layout = [["train", "BN", "eager"], ["infer", "random", "eager"]]
+    picture, panels = plt.subplot_mosaic(layout, figsize=(15, 8), layout="constrained")
+    for group, axes in panels.items():
+        rows = [row for row in results["rows"] if row["group"] == group]
+        ratios = [speedup(row) for row in rows]
+        shades = [colours[verdict(row, results["machine"])[0]] for row in rows]
+        axes.barh([row["name"] for row in rows], [r - 1 for r in ratios], left=1, color=shades)
+        for place, ratio in enumerate(ratios):
+            axes.text(max(ratio, 1) * 1.05, place, f"{ratio:.2f}", va="center", fontsize=8)
+        axes.axvline(1, color="black", linewidth=0.8)
+        axes.axvline(2 if rows[0]["all_peers"] else 1, color="black", linestyle=":")
+        axes.set_xscale("log", base=2)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.set(title=GROUPS[group], xlabel="times the fastest peer's speed")
+        axes.set(xlim=(min(0.5, min(ratios) / 1.2), max(ratios) * 2), ylim=(len(rows) - 0.4, -0.6))
+        axes.tick_params(labelsize=8)
+    keys = [Patch(color=colours[met], label="goal met" if met else "missed") for met in colours]
+    picture.legend(handles=keys, loc="outside lower center", ncols=2)
+    picture.savefig(path, dpi=90)
+
+
+def main(path):
+    results, page = json.loads(Path(path).read_text()), DOCS / "performance.md"
+    chart(results, DOCS / "figures/performance.png")
+    section = r"(?s)(?<=## Results\n\n).*?(?=\n## )"
+    page.write_text(re.sub(section, lambda _: markdown(results), page.read_text("utf-8")), "utf-8")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -13,7 +13,7 @@ class Row(NamedTuple):
     arguments: tuple
     all_peers: bool = True  # then the goal is 2x the best of them; else 1x PyTorch eager
     images: bool = False  # may PyTorch choose the layout?
-    flops: float = 0  # the least arithmetic, by the direct method
+    flops: float = 0  # by the direct method
     traffic: float = 0  # the least bytes to and from main memory
 
 

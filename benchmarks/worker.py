@@ -8,6 +8,10 @@ import statistics
 import time
 import warnings
 from typing import NamedTuple
+from unittest import mock
+
+# The peers' best setting: without it, glibc hands large tensors back and faults them in again.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
 
 
 class Variant(NamedTuple):
@@ -17,7 +21,11 @@ class Variant(NamedTuple):
     naive: bool = False
 
     def __str__(self):
-        return "naive" if self.naive else self.name + " channels-last" * self.channels_last
+        return (
+            "naive"
+            if self.naive
+            else self.name + " channels-last" * (self.channels_last and self.name == "eager")
+        )
 
     def process(self):
         """PyTorch can change its thread count as it goes; JAX cannot."""
@@ -93,7 +101,8 @@ class Workers:
         if key not in self.connections:
             context = multiprocessing.get_context("spawn")
             self.connections[key], theirs = context.Pipe()
-            context.Process(target=serve, args=(theirs, *key)).start()
+            with mock.patch.dict(os.environ, {} if key[0] == "minigrad" else KEEP_FREED_MEMORY):
+                context.Process(target=serve, args=(theirs, *key)).start()
             theirs.close()
         time.sleep(0.03)  # until the last framework's threads have stopped spinning
         self.connections[key].send((row, variant, seconds))

@@ -45,7 +45,8 @@ cdef inline bint too_full(index extra) noexcept:
 
 cdef int trim() except -1:
     global held_bytes
-    for size, blocks in spare.copy().items():
+    for size in sorted(spare):  # the smallest go first: large blocks can stand in for them
+        blocks = spare.get(size)
         while blocks and too_full(0):
             blocks.pop()
             held_bytes -= size
