@@ -40,6 +40,7 @@ def test_layers_whose_sizes_do_not_meet():
     says(message(ValueError, Net(norm=nn.BatchNorm2d), X), "'body.1'", "(8, 100)", "(N, C, H, W)")
     conv = nn.Sequential(nn.Conv2d(3, 4, 3))
     says(message(RuntimeError, conv, IMAGES), "layer '0'", "(8, 1, 28, 28)", "(N, 3, H, W)")
+    says(message(RuntimeError, nn.Conv2d(1, 4, 3), IMAGES[:, 0]), "got (8, 28, 28)", "unsqueeze(1)")
 
 
 def test_predicting_one_example_in_training_mode():

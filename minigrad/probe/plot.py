@@ -58,7 +58,8 @@ def draw(recorder: Recorder) -> Figure:
         axes = figure.add_subplot(rows, 3, number)
         shown = recorder.layers(quantity)
         if quantity == "percentiles":  # bands for every layer would hide each other
-            shown = recorder.layers("unit_input") or shown
+            activations = {*recorder.layers("unit_input"), *recorder.layers("dead")}
+            shown = [layer for layer in shown if layer in activations] or shown
         for layer in shown:
             _curve(axes, *recorder[layer, quantity], colors[layer], PANELS[quantity][1])
         _label(axes, *PANELS[quantity])

@@ -87,9 +87,11 @@ class Sample:
         for op in ops_behind([y.grad_fn for y in tensors_in(output)], self.started):
             if isinstance(op, Activation) and op.arrays and op.arrays[0].size:
                 if not any(start < op.time < end for start, end, *_ in modules):
-                    x, kind = op.arrays[0], op.name()
-                    values = quietly(statistics.of_activation_input, x, self.unit)
-                    self.measure_output(op.forward(x), op, kind, values)
+                    values, kind = {}, op.name()
+                    if op.keeps_inputs:
+                        values = quietly(statistics.of_activation_input, op.arrays[0], self.unit)
+                    y = op.arrays[-1] if op.keeps_output else op.forward(op.arrays[0])
+                    self.measure_output(y, op, kind, values)
                     self.spans.append((op.time, op.time, f"{op.kernel}()", kind, values))
         if self.model in self.paths:
             self.leave(self.model, (), output)

@@ -142,6 +142,24 @@ def test_functions_and_repeated_layers_get_rows_of_their_own():
     assert recorder.layers("dead") == ["relu()", "act"]
 
 
+@pytest.mark.parametrize("function", [F.sigmoid, F.tanh, F.relu, F.leaky_relu])
+def test_a_function_s_input_and_output_are_not_confused(function):
+    class Net(nn.Module):
+        def forward(self, x):
+            return function(x)
+
+    model, name = Net(), f"{function.__name__}()"
+    x = minigrad.linspace(-3, 1, 21).view(21, 1).requires_grad_()
+    with Recorder(model) as recorder:
+        y = model(x).detach().numpy()
+    expected = np.percentile(y, [15, 50, 85])
+    np.testing.assert_allclose(recorder[name, "percentiles"].values[0], expected, atol=1e-6)
+    if function is F.relu:  # which keeps no input
+        assert recorder.layers("unit_input") == []
+    else:
+        np.testing.assert_allclose(recorder[name, "unit_input"].values[0], [-2.4, -1, 0.4], 1e-5)
+
+
 def test_it_goes_on_after_a_pass_that_raised():
     model = network()
     with Recorder(model, every=1) as recorder:
