@@ -93,8 +93,8 @@ def run(bench: lab.Bench) -> lab.Findings:
     checks.append(lab.beats("sigmoid x10: fewer saturate with BN, in %", bn, plain, lower=True))
     return lab.Findings(
         summary="BN takes the ratio of the first layer's gradient to the last's from "
-        f"{said[0]} with sigmoids and from {said[1]} with large ReLUs, and the share of large "
-        f"sigmoids that saturate from {plain.mean():.0f}% to {bn.mean():.0f}%.",
+        f"{said[0]} with sigmoids and from {said[1]} with large-weight ReLUs; of large-weight "
+        f"sigmoids, {plain.mean():.0f}% saturate without BN and {bn.mean():.0f}% with it.",
         checks=checks,
         table=table,
         settings={"steps": bench.steps(STEPS), "hidden layers": DEPTH},

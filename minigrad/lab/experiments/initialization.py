@@ -33,17 +33,18 @@ def run(bench: lab.Bench) -> lab.Findings:
 
     norms = lab.plain_and_bn()
     sweep = lab.Sweep(GAINS, {arm: [runs(arm, norms[arm], g) for g in GAINS] for arm in norms})
-    lead = sweep.final["BN"].mean(0) - sweep.final["plain"].mean(0)
-    least = lead.argmin()
+    plain, bn = sweep.final.values()
+    least = (bn - plain).mean(0).argmin()
     return lab.Findings(
         summary=f"The gains that train are {sweep.span('BN')} with BN and {sweep.span('plain')} "
-        f"without. BN's lead is least, {lead[least]:+.1f} points, at a gain of {GAINS[least]:g}.",
+        f"without. BN compares worst at a gain of {GAINS[least]:g}, with "
+        f"{bn[:, least].mean():.1f}% against {plain[:, least].mean():.1f}%.",
         checks=[
             sweep.wider("More gains train with BN", "BN", "plain"),
             lab.keeps_up(
                 f"BN keeps up with plain at every gain, even {GAINS[least]:g}",
-                sweep.final["BN"][:, least],
-                sweep.final["plain"][:, least],
+                bn[:, least],
+                plain[:, least],
             ),
         ],
         table=sweep.table("gain", "test accuracy, %"),
