@@ -69,10 +69,10 @@ cdef void activation_backward_loop(const Each* job, index start, index stop) noe
     cdef index i
     if job.kind == SIGMOID:
         for i in range(start, stop):
-            dx[i] = grad[i] * y[i] * (one - y[i])
+            dx[i] = flush(grad[i] * y[i] * (one - y[i]))
     elif job.kind == TANH:
         for i in range(start, stop):
-            dx[i] = grad[i] * (one - y[i] * y[i])
+            dx[i] = flush(grad[i] * (one - y[i] * y[i]))
     elif job.kind == RELU:
         for i in range(start, stop):
             g = grad[i]

@@ -69,6 +69,13 @@ cdef inline index stride_from_end(ndarray x, int back) noexcept:
     return 0 if length_from_end(x, back) == 1 else stride_of(x, x.ndim - back)
 
 
+def are_contiguous(a, b):
+    """For arrays or numbers. It is asked for every small op, and `.flags` is slow."""
+    return (not isinstance(a, ndarray) or cnp.PyArray_IS_C_CONTIGUOUS(a)) and (
+        not isinstance(b, ndarray) or cnp.PyArray_IS_C_CONTIGUOUS(b)
+    )
+
+
 def arithmetic(a, b, Py_UCS4 symbol):
     """a + b, a - b, a * b or a / b, for arrays or numbers, as a C-contiguous array."""
     cdef Arithmetic job

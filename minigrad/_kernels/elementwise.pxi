@@ -23,6 +23,12 @@ cdef int for_each(Each* job, double cost) except -1:
     return parallel(each_task, job, ceil_div(job.size, RUN), job.size * cost, 0)
 
 
+cdef inline real flush(real x) noexcept nogil:
+    """Saturated units and decaying averages reach the subnormals, which many CPUs crawl on."""
+    cdef real tiny = 2.0**-120 if REAL_BITS == 32 else 2.0**-1016
+    return 0 if (x < tiny) & (x > -tiny) else x
+
+
 cdef inline uint32_t scramble(uint32_t bits) noexcept nogil:
     """An integer hash: each input bit flips about half of the output bits."""
     bits = (bits ^ (bits >> 16)) * <uint32_t>0x85EBCA6BU

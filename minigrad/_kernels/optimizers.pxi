@@ -1,11 +1,5 @@
 # Optimizer steps, each one pass over a parameter, its gradient and its state.
 
-cdef inline real flush(real x) noexcept nogil:
-    """A moving average of zero gradients decays into the subnormals, which many CPUs crawl on."""
-    cdef real tiny = 2.0**-120 if REAL_BITS == 32 else 2.0**-1016
-    return 0 if (x < tiny) & (x > -tiny) else x
-
-
 cdef void sgd_loop(const Each* job, index start, index stop) noexcept nogil:
     cdef real rate = job.setting[0], decay = job.setting[1], momentum = job.setting[2]
     cdef real fresh = job.setting[3], g, v

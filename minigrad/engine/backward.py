@@ -30,15 +30,15 @@ def walk(
     """
     grads: dict[Any, Tensor] = {}
     waiting: list[tuple[int, Op]] = []
-    goals = {x.grad_fn or x for x in targets or ()}
-    useful = None if targets is None else _leading_to(goals, outputs)
+    goals = {x.grad_fn or x for x in targets} if targets else set()
+    useful = _leading_to(goals, outputs) if goals else None
 
     def send(node: Op | Tensor, grad: Tensor) -> None:
         is_op, array = isinstance(node, Op), grad.array
         like: Any = node if is_op else node.array  # type: ignore[union-attr]
         if array.shape != like.shape:
             grad = grad.sum_to_size(like.shape)  # the adjoint of broadcasting
-        if array.dtype != like.dtype:
+        if array.dtype is not like.dtype:
             grad = grad.to(like.dtype)
         if node in grads:
             grad = grads[node] + grad
@@ -174,16 +174,16 @@ def _run_hooks(hooks: Hooks, grad: Tensor) -> Tensor:
 
 def _leading_to(goals: set[Any], outputs: Sequence[Tensor]) -> set[Any]:
     """The goals, and the ops between them and the outputs."""
-    earliest = min((goal.time if isinstance(goal, Op) else 0 for goal in goals), default=0)
-    ops: set[Op] = set()
+    earliest = min([goal.time if isinstance(goal, Op) else 0 for goal in goals])
+    ops: dict[int, Op] = {}
     stack: list[Any] = [output.grad_fn for output in outputs]
     while stack:
         node = stack.pop()
-        if isinstance(node, Op) and node.time > earliest and node not in ops:
-            ops.add(node)
+        if isinstance(node, Op) and node.time > earliest and node.time not in ops:
+            ops[node.time] = node
             stack += node.parents
     useful = set(goals)
-    for op in sorted(ops, key=lambda op: op.time):
-        if not useful.isdisjoint(op.parents):
-            useful.add(op)
+    for time in sorted(ops):
+        if not useful.isdisjoint(ops[time].parents):
+            useful.add(ops[time])
     return useful

@@ -26,14 +26,14 @@ class Binary(Op):
     warns = False
 
     def forward(self, a: Any, b: Any) -> Any:
-        x, y = a if type(a) is ndarray else b, b if type(b) is ndarray else a  # the arrays
+        dtype = a.dtype if type(a) is ndarray else b.dtype
         try:
-            if self.symbol and x.dtype.kind == "f" and not mode.naive:
-                kernel = kernels[x.dtype].arithmetic
-                if x.flags.c_contiguous and y.flags.c_contiguous:
-                    return kernel(a, b, self.symbol)
-                if x is a and is_channels_last(a) and y.ndim <= a.ndim:
-                    return keeping_layout(kernel, a, np.asarray(b, a.dtype), self.symbol)
+            if self.symbol and dtype.kind == "f" and not mode.naive:
+                kernel = kernels[dtype]
+                if kernel.are_contiguous(a, b):
+                    return kernel.arithmetic(a, b, self.symbol)
+                if type(a) is ndarray and is_channels_last(a) and np.ndim(b) <= a.ndim:
+                    return keeping_layout(kernel.arithmetic, a, np.asarray(b, dtype), self.symbol)
             return quietly(self.ufunc, a, b)  # which keeps any layout, as PyTorch does
         except ValueError:
             raise broadcast_error(a, b) from None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad._kernels import kernels
-from minigrad.engine import Array, Fused, Op, mode
+from minigrad.engine import Array, Fused, Op, Value, mode, quietly
 from minigrad.ops.layout import contiguous
 from minigrad.ops.operands import check_floats, check_tensors
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class MatMul(Op):
     """a @ b over the last two axes. With flip_a or flip_b, that operand is transposed first."""
 
-    keeps_inputs = True
+    keeps_inputs, warns = True, False
 
     def __init__(self, flip_a: bool = False, flip_b: bool = False) -> None:
         self.flip_a, self.flip_b = flip_a, flip_b
@@ -27,7 +27,7 @@ class MatMul(Op):
     def forward(self, a: Array, b: Array) -> Any:
         a, b = a.mT if self.flip_a else a, b.mT if self.flip_b else b
         if mode.naive or a.dtype.kind != "f":
-            return contiguous(a @ b)
+            return contiguous(quietly(np.matmul, a, b))
         if b.ndim == 2:
             return kernels[a.dtype].contract(a, b)
         batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
@@ -55,10 +55,13 @@ class MatMul(Op):
 
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """The matrix product. Vectors count as rows or columns, and leading dimensions broadcast."""
-    check_tensors("matmul", input, other)
-    a, b = input.array.shape, other.array.shape
-    if input.array.dtype != other.array.dtype or input.array.dtype.kind == "b":
+    if not (isinstance(input, Value) and isinstance(other, Value)):
+        check_tensors("matmul", input, other)
+    a, b, dtype = input.array.shape, other.array.shape, input.array.dtype
+    if dtype != other.array.dtype or dtype.kind == "b":
         raise RuntimeError(f"matmul() expects one dtype, got {input.dtype} and {other.dtype}")
+    if len(a) == len(b) == 2 and a[1] == b[0]:
+        return MatMul().run((input, other))
     batches_fit = all(m == n or 1 in (m, n) for m, n in zip(a[-3::-1], b[-3::-1]))
     if not a or not b or a[-1] != b[-2 if len(b) > 1 else 0] or not batches_fit:
         raise RuntimeError(
