@@ -8,18 +8,15 @@ verdicts is also printed, and put between the README's two `<!-- verdicts -->` l
 """
 
 import argparse
-import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-
-from PIL import Image  # comes with matplotlib
 
 from minigrad import lab
 from minigrad.lab.findings import RULES
 
 MARKER = "<!-- verdicts -->"
 GISTS = {  # each claim in a few words, for the README
-    "mnist": "BN trains the paper's MNIST network faster and better",
+    "mnist": "At the same settings, BN trains the paper's network faster and better",
     "speedup": "BN needs up to 14 times fewer steps on Inception",
     "learning-rate": "BN allows larger rates, and gains only through them",
     "initialization": "With BN the initial scale matters less",
@@ -113,14 +110,6 @@ def section(result: lab.Result) -> str:
     return "\n" + "\n\n".join(parts) + "\n"
 
 
-def save_small(result: lab.Result, path: Path) -> None:
-    """A palette of 64 colours makes the file a third of the size."""
-    image = Image.open(io.BytesIO(result.png)).convert("RGB")
-    image.quantize(64, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
-        path, optimize=True
-    )
-
-
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("results", type=Path, help="the --out folder of `minigrad lab all`")
@@ -139,7 +128,7 @@ def main(argv: list[str] | None = None) -> None:
     figures = args.root / "docs" / "figures"
     figures.mkdir(parents=True, exist_ok=True)
     for result in results:
-        save_small(result, figures / f"{result.name}.png")
+        (figures / f"{result.name}.png").write_bytes(result.png)
     overview = [
         {"experiment": f"[{r.name}](#{r.name})", "verdict": r.verdict, "finding": r.summary}
         for r in results
