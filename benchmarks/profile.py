@@ -3,34 +3,38 @@
 import argparse
 import re
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from types import SimpleNamespace
 
 from benchmarks.report import figure
 from benchmarks.rows import all_rows
-from benchmarks.worker import Peer, Variant, typical_time
+from benchmarks.worker import Peer, Variant
 from minigrad._kernels import kernels
 
 
-def kernel_times(step, repeats):
-    """Seconds a step inside each kernel."""
-    totals, originals = Counter(), dict(kernels)
+def typical_step(step, seconds=1):
+    """Seconds in each kernel, and outside them, in the step of median length."""
+    steps, originals = [], dict(kernels)
 
     def timed(name, kernel):
         def call(*args, **kwargs):
             start = time.perf_counter()
             result = kernel(*args, **kwargs)
-            totals[name] += (time.perf_counter() - start) / repeats
+            steps[-1][name] += time.perf_counter() - start
             return result
 
         return call
 
     for dtype, module in originals.items():
         kernels[dtype] = SimpleNamespace(**{k: timed(k, f) for k, f in vars(module).items()})
-    for _ in range(repeats):
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        steps.append(defaultdict(float))
+        start = time.perf_counter()
         step()
+        steps[-1]["Python and NumPy"] = time.perf_counter() - start - sum(steps[-1].values())
     kernels.update(originals)
-    return totals
+    return sorted(map(Counter, steps), key=Counter.total)[len(steps) // 2]
 
 
 def main():
@@ -40,10 +44,8 @@ def main():
     args = parser.parse_args()
     for row in all_rows(args.seed):
         if re.search(args.pattern, title := f"{row.group}: {row.name}"):
-            step = Peer(Variant("minigrad")).prepare(row)
-            seconds = typical_time(step, 0.5)
-            parts = kernel_times(step, 1 + int(0.5 / seconds))
-            parts["Python and NumPy"] = max(seconds - parts.total(), 0)
+            parts = typical_step(Peer(Variant("minigrad")).prepare(row))
+            seconds = parts.total()
             large = [(name, part) for name, part in parts.most_common() if part > seconds / 50]
             listed = ", ".join(f"{name} {figure(1e6 * part)}" for name, part in large)
             print(f"{title}: {figure(1e6 * seconds)} µs: {listed}")
