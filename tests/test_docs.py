@@ -102,7 +102,7 @@ NAMESPACES = [
     "minigrad.probe",
     "minigrad.lab",
 ]
-INTERNAL = {*dir(Value), "Array", "Transform", "on_whole_batch"}
+INTERNAL = {*dir(Value), "Array", "Transform", "on_whole_batch", "check_made"}
 
 
 def public_names(namespace):

@@ -5,7 +5,9 @@ import pytest
 
 import minigrad
 from minigrad import nn, optim, probe
+from minigrad.autograd import gradcheck
 from minigrad.nn import functional as F
+from minigrad.vision import datasets, transforms
 
 X, IMAGES, LABELS = minigrad.ones(8, 784), minigrad.ones(8, 1, 28, 28), minigrad.arange(8)
 
@@ -112,3 +114,22 @@ def test_slips_of_python():
     says(message(TypeError, nn.Sequential(Forgetful(), nn.ReLU()), X), "does forward return")
     says(message(TypeError, nn.Linear, 784 / 2, 10), "392.0", "//")
     says(message(TypeError, minigrad.cat, X, X), "cat([a, b])")
+
+
+def test_the_wrong_thing_passed_along():
+    says(message(TypeError, Net(), [X, LABELS]), "for x, y in loader")
+    says(message(ValueError, Net().eval(), X[0]), "'body.1'", "unsqueeze(0)")
+    says(message(TypeError, Net().load_state_dict, "net.pt"), "minigrad.load(path)")
+    says(message(TypeError, nn.Sequential, F.relu), "nn.ReLU()")
+    says(message(TypeError, nn.Dropout, X), "nn.Dropout()(")
+    says(message(TypeError, datasets.MNIST, "data", True, transforms.ToTensor), "ToTensor(), with")
+    says(message(RuntimeError, F.binary_cross_entropy_with_logits, X, X.long()), "target.float()")
+
+
+def test_checking_the_loss_of_a_float32_model():
+    model = nn.Linear(784, 10)
+    with pytest.raises(RuntimeError) as caught:
+        gradcheck(lambda x: F.cross_entropy(model(x), LABELS), X)
+    says(caught.value.__notes__[0], "float64", ".double()")
+    text = message(RuntimeError, gradcheck, lambda x: F.cross_entropy(model(x.float()), LABELS), X)
+    says(text, "float32, which is too coarse")

@@ -32,7 +32,7 @@ oldest() {  # the least version of every library that pyproject.toml allows
     reuse sdist
     pip install -q --target "$PWD/.oldest" \
         $(grep -E '^(dependencies|lab) =' pyproject.toml | grep -oE '\w+>=[0-9.]+' | tr '>' '=')
-    PYTHONPATH=$PWD/.oldest pytest --cases 8
+    PYTHONPATH=$PWD/.oldest PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest --cases 8
 }
 
 python3.13() {

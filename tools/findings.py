@@ -82,8 +82,19 @@ print(result.verdict, result.numbers["ratio"])
 figure = result.figure()
 ```
 
-To change an experiment, copy its file, import the copy and pass that module to `lab.run`. Its arms
-have no stored settings, so they are tuned first.
+To change an experiment, copy its file and pass the copy to `lab.run`. Its arms have no stored
+settings, so they are tuned first.
+
+```python
+import shutil
+
+from minigrad.lab.experiments import placement
+
+shutil.copy(placement.__file__, "my_placement.py")  # now edit it
+import my_placement
+
+lab.run(my_placement, quick=True).save("results")
+```
 """
 
 

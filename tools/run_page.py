@@ -75,6 +75,7 @@ def main() -> None:
     page = args.page.resolve()
     sys.addaudithook(refuse_network)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        sys.path.insert(0, folder)
         Path("data/MNIST").mkdir(parents=True)
         shutil.copy(SAMPLE, "data/MNIST/mnist.npz")
         os.environ["MINIGRAD_DATA"] = os.path.abspath("data")

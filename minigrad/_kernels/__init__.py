@@ -8,7 +8,12 @@ from typing import Any
 import numpy as np
 
 from minigrad._kernels.cpus import default_threads
-from minigrad._kernels.runtime import empty, get_num_threads, set_num_threads, supported_builds
+
+try:
+    from minigrad._kernels.runtime import empty, get_num_threads, set_num_threads, supported_builds
+except ModuleNotFoundError as error:
+    error.add_note(f"{__path__[0]} is not compiled for this Python: run `pip install -e .`")
+    raise
 
 
 class _Kernels(dict[np.dtype[Any], ModuleType]):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minigrad._tensor import Tensor
-from minigrad.autograd.function import Output
+from minigrad.autograd.function import Call, Output
 from minigrad.autograd.origin import Origin, origin
 from minigrad.engine import Op
 
@@ -74,7 +74,7 @@ def blame(middle: Tape, up: Tape, down: Tape, error: float) -> str:
         reason = "its backward does not match its forward, or it has a kink at this point"
         if cut:
             reason = f"its input {cut[0]} changes, but is not in the graph. {LEFT_THE_GRAPH}"
-        elif np.asarray(step.output).dtype == np.float32 and op is step.op and step.output.ndim:
+        elif np.asarray(step.output).dtype == np.float32 and not isinstance(op, Call):
             reason = "it computes in float32, which is too coarse for finite differences"
         verdicts.setdefault(op, _cite(step, reason))
 

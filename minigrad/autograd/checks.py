@@ -196,6 +196,10 @@ def _verdict(
         if raise_exception:
             raise
         return False
+    except RuntimeError as error:
+        if "float32" in str(error):
+            error.add_note("The check runs in float64: call .double() on the models that it uses.")
+        raise
     return True
 
 

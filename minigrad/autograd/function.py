@@ -107,7 +107,8 @@ class Call(Op):
             result = self.function.backward(self.ctx, *grads)
         finally:
             self.ctx.saved_tensors = ()
-        return self.checked(list(result) if isinstance(result, tuple | list) else [result])
+        grads = self.checked(list(result) if isinstance(result, tuple | list) else [result])
+        return grads[:count] + [None] * len(saved)
 
     def checked(self, grads: list[Any]) -> list[Tensor | None]:
         shapes, name = self.input_shapes, f"{self.name()}.backward"

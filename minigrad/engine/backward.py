@@ -69,6 +69,8 @@ def walk(
                 if not any(needs):
                     continue
             input_grads = op.backward(grad)
+            if type(input_grads) not in (tuple, list) or len(input_grads) != len(needs):
+                raise TypeError(f"{op.name()} must return a tuple of {len(needs)} gradient(s)")
             if watcher is not None:
                 watcher.backward(op, grad, input_grads)
             if not retain_graph:

@@ -35,7 +35,8 @@ class Fused(Op):
         if mode.grad:  # create_graph=True: the gradients need a graph of their own
             return self.replay(grad)
         grads = []
-        for array in self.gradients(grad.array):
+        arrays = self.gradients(grad.array)
+        for array in arrays if type(arrays) in (tuple, list) else ():  # the walk checks the count
             grads.append(None if array is None else grad.wrap(array))
         return grads
 

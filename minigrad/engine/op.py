@@ -56,6 +56,8 @@ class Op:
         return self.run(inputs)
 
     def run(self, inputs: Sequence[Any]) -> Tensor:
+        if self.parents:
+            raise RuntimeError(f"this {self.name()} is already in a graph: make one for each use")
         arrays: list[Any] = []
         for x in inputs:
             if isinstance(x, Value):
@@ -106,6 +108,9 @@ class Op:
 
     def saved(self, position: int) -> Any:
         """An input's array, or for -1 the output's, as it was in the forward pass."""
+        if not (self.keeps_output if position == -1 else self.keeps_inputs):
+            flag = "keeps_output" if position == -1 else "keeps_inputs"
+            raise RuntimeError(f"{self.name()} did not save that value: set {flag} = True")
         if self.arrays is None:
             raise RuntimeError(
                 "Trying to backward through the graph a second time, but its saved values have "

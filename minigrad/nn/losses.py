@@ -217,7 +217,9 @@ def binary_cross_entropy_with_logits(
 ) -> Tensor:
     """`binary_cross_entropy` of sigmoid(input), computed safely."""
     check_floats("binary_cross_entropy_with_logits", input)
-    check_floats("binary_cross_entropy_with_logits", target)
+    check_tensors("binary_cross_entropy_with_logits", target)
+    if not target.is_floating_point():
+        raise RuntimeError(f"expected a float target, got {target.dtype}: use target.float()")
     _check_same_shape(input, target)
     below = input < 0
     tail = (1 + where(below, input, -input).double().exp()).log().to(input.dtype)

@@ -118,6 +118,8 @@ class Module:
             got = type(value).__name__
             if isinstance(value, type):
                 got = f"a class: write {value.__name__}(), with parentheses"
+            elif callable(value) and kind is Module:
+                got = "a function: use its layer, such as nn.ReLU() for F.relu"
             raise TypeError(f"{name!r} must be a {kind.__name__} or None, not {got}")
         taken = hasattr(type(self), name) or not isinstance(vars(self).get(name), kind | None)
         if not name or "." in name or taken:
@@ -257,7 +259,8 @@ class Module:
     ) -> IncompatibleKeys:
         """Copy values in. If any does not fit, nothing changes."""
         if not isinstance(state_dict, Mapping):
-            raise TypeError(f"expected a state dict, got {type(state_dict).__name__}")
+            got = type(state_dict).__name__
+            raise TypeError(f"expected a state dict, as minigrad.load(path) gives, got {got}")
         for path, module in self.named_modules():
             module._before_loading(state_dict, _join(path, ""))
         own = {name: tensor for name, _, tensor in self._state()}

@@ -63,7 +63,8 @@ class BatchNorm(Affine):
         check_tensors(type(self).__name__, input)
         if input.ndim not in self.shapes:
             expected = " or ".join(self.shapes.values())
-            raise ValueError(f"expected input of shape {expected}, got {input.array.shape}")
+            hint = ". For one example, use x.unsqueeze(0)" * (input.ndim + 1 == min(self.shapes))
+            raise ValueError(f"expected input of shape {expected}, got {input.array.shape}{hint}")
 
     def forward(self, input: Tensor) -> Tensor:
         if not isinstance(input, Tensor) or input.array.ndim not in self.shapes:

@@ -138,8 +138,8 @@ class Dropout(Configured, function=F.dropout):
     inplace: bool
 
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
-        F.dropout(Tensor(), p, training=False)  # refuses a bad p now, not at the first step
         super().__init__(p, inplace)
+        F.dropout(Tensor(), p, training=False)  # refuses a bad p now, not at the first step
 
     def forward(self, input: Tensor) -> Tensor:
         return self.function(input, self.p, self.training, self.inplace)

@@ -27,7 +27,7 @@ class Activation(Fused):
         return keeping_layout(kernels[x.dtype].activation, x, None, self.kernel, self.slope)
 
     def gradients(self, grad: Array) -> tuple[Array]:
-        y = self.saved(-1)  # the input, if that is all the op keeps
+        y = self.saved(-1 if self.keeps_output else 0)
         return (keeping_layout(kernels[y.dtype].activation, y, grad, self.kernel, self.slope),)
 
 

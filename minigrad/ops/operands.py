@@ -35,6 +35,8 @@ def check_tensors(name: str, *values: Any) -> None:
     for value in values:
         if not isinstance(value, Value):
             hint = ": use minigrad.tensor(...)" if isinstance(value, np.ndarray | list) else ""
+            if isinstance(value, list | tuple) and value and isinstance(value[0], Value):
+                hint = " of tensors: unpack it, as in `for x, y in loader`, or stack it"
             hint += ": does forward return its result?" * (value is None)
             raise TypeError(f"{name}() expects a Tensor, got {type(value).__name__}{hint}")
 

@@ -205,7 +205,7 @@ class Findings(list[Finding]):
             + textwrap.fill(advice, 88, initial_indent="    ", subsequent_indent="    ")
             for rule, places, advice in self
         ]
-        return "\n".join(blocks) or "No mistakes found."
+        return "\n".join(blocks) or "No mistakes found in the model; lint cannot see the loop."
 
     def _repr_html_(self) -> str:
         blocks = [

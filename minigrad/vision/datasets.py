@@ -33,6 +33,7 @@ class MNIST(Dataset[tuple[Any, Any]]):
         target_transform: Callable[[Any], Any] | None = None,
         download: bool = False,
     ) -> None:
+        transforms.check_made(transform)
         self.root = os.path.expanduser(root)
         self.train = train
         self.transform = transform

@@ -19,6 +19,12 @@ Array = NDArray[Any]
 Transform = Callable[[Any], Any]
 
 
+def check_made(transform: Any) -> None:
+    for step in _steps(transform):
+        if isinstance(step, type) and step.__module__ == __name__:
+            raise TypeError(f"write {step.__name__}(), with parentheses")
+
+
 @dataclass(eq=False)
 class Compose:
     """Apply several transforms in turn."""

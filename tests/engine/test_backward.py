@@ -140,3 +140,25 @@ def test_a_backward_pass_inside_another():
 def test_errors(call, error, cause):
     with pytest.raises(error, match=cause):
         call()
+
+
+@pytest.mark.parametrize(
+    ("backward", "complaint"),
+    [
+        (lambda op, grad: (grad,), "Slip must return a tuple of 2"),
+        (lambda op, grad: grad, "Slip must return a tuple of 2"),  # whose length happens to fit
+        (lambda op, grad: (op.input(0, grad), None), "set keeps_inputs"),
+        (lambda op, grad: (op.output(grad), None), "set keeps_output"),
+    ],
+)
+def test_slips_in_writing_an_op_are_errors(backward, complaint):
+    op = type("Slip", (Spy,), {"backward": backward})()
+    with pytest.raises((TypeError, RuntimeError), match=complaint):
+        op.apply(leaf([1, 2]), leaf([3, 4])).sum().backward()
+
+
+def test_an_op_cannot_be_two_nodes():
+    spy = Spy()
+    spy.apply(leaf(1))
+    with pytest.raises(RuntimeError, match="one for each use"):
+        spy.apply(leaf(2))

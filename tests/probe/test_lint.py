@@ -79,7 +79,7 @@ CORRECT = {
 @pytest.mark.parametrize("name", CORRECT)
 def test_correct_models_have_no_findings(name):
     findings = lint(CORRECT[name](), ROWS)
-    assert findings == [] and repr(findings) == "No mistakes found."
+    assert findings == [] and repr(findings).startswith("No mistakes found")
 
 
 def test_a_bias_before_batch_norm():

@@ -31,7 +31,10 @@ NAMES = (
 
 def load(name: str) -> ModuleType:
     if name not in NAMES:
-        raise ValueError(f"there is no experiment {name!r}; choose from {', '.join(NAMES)}")
+        raise ValueError(
+            f"there is no experiment {name!r}; choose from {', '.join(NAMES)}. "
+            "To run your own, import it and pass the module to lab.run"
+        )
     return importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
 
 

@@ -94,5 +94,5 @@ def run(bench: lab.Bench) -> lab.Findings:
 
 
 def plot(figure: Figure, numbers: dict[str, Any]) -> None:
-    for axes, (name, arms) in zip(plotting.panels(figure, 2), numbers.items()):
+    for axes, (name, arms) in zip(plotting.panels(figure, len(numbers)), numbers.items()):
         plotting.dots(axes, arms, title=f"{name} network", xlabel="test accuracy, %")

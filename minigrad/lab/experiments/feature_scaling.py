@@ -116,7 +116,7 @@ def run(bench: lab.Bench) -> lab.Findings:
 
 
 def plot(figure: Figure, numbers: dict[str, Any]) -> None:
-    for axes, (features, arm) in zip(plotting.panels(figure, 2), numbers.items()):
+    for axes, (features, arm) in zip(plotting.panels(figure, len(numbers)), numbers.items()):
         best, covariance = np.array(arm["best"]), np.array(arm["covariance"])
         reach = 1.3 * np.abs(best).max()
         grid = np.meshgrid(*(np.linspace(b - reach, b + reach, 400) for b in best))

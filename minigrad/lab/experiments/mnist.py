@@ -45,6 +45,10 @@ def trial(bench: lab.Bench, rate: float, std: float, norm: nn.Module, points: in
     return run
 
 
+def steps_to(runs: lab.Runs, accuracy: float) -> str:
+    return lab.spread(runs.until(accuracy, "steps"), ",.0f", "never")
+
+
 def run(bench: lab.Bench) -> lab.Findings:
     train, test = (replace(examples, binary=True) for examples in (bench.train, bench.test))
     bench = replace(bench, train=train, test=test, seeds=1)
@@ -65,8 +69,9 @@ def run(bench: lab.Bench) -> lab.Findings:
     without, with_bn, well_tuned = arms.values()
     goal = without.final[0]
     return lab.Findings(
-        summary=f"Test accuracy is {with_bn.final[0]:.1f}% with BN and {goal:.1f}% without; "
-        f"with a tuned rate and initial weights, the latter reaches {well_tuned.final[0]:.1f}%.",
+        summary=f"Test accuracy is {with_bn.final[0]:.1f}% with BN and {goal:.1f}% without, or "
+        f"{well_tuned.final[0]:.1f}% with a tuned rate and initial weights. Steps to {goal:.1f}%: "
+        f"{steps_to(with_bn, goal)}, {steps_to(without, goal)} and {steps_to(well_tuned, goal)}.",
         checks=[
             lab.beats(
                 f"BN reaches the plain network's final {goal:.1f}% in fewer steps",
@@ -91,7 +96,7 @@ def run(bench: lab.Bench) -> lab.Findings:
         table=[
             {"network": arm, "rate": f"{setups[arm][0]:g}", "initial std": f"{setups[arm][1]:g}"}
             | {"test accuracy": f"{runs.final[0]:.2f}%"}
-            | {f"steps to {g}%": lab.spread(runs.until(g, "steps"), ",.0f", "never") for g in GOALS}
+            | {f"steps to {g}%": steps_to(runs, g) for g in GOALS}
             | {"seconds": f"{runs[0].seconds[-1]:.1f}"}
             for arm, runs in arms.items()
         ],

@@ -42,7 +42,7 @@ def run(bench: lab.Bench) -> lab.Findings:
         for name, arms in final.items()
     ]
     return lab.Findings(
-        summary=f"BN gives {before_after[0]}; {before_after[1]}.",
+        summary=f"BN gives {'; '.join(before_after)}.",
         checks=[
             lab.beats(f"Before a {name} beats after it", arms["BN before"], arms["BN after"])
             for name, arms in final.items()
@@ -57,5 +57,6 @@ def run(bench: lab.Bench) -> lab.Findings:
 
 
 def plot(figure: Figure, numbers: dict[str, Any]) -> None:
-    for axes, (name, arms) in zip(plotting.panels(figure, 2, sharex=True), numbers.items()):
+    panels = plotting.panels(figure, len(numbers), sharex=True)
+    for axes, (name, arms) in zip(panels, numbers.items()):
         plotting.dots(axes, arms, title=f"{name} network", xlabel="test accuracy, %")
