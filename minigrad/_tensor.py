@@ -40,6 +40,9 @@ class Size(tuple[int, ...]):
     def __add__(self, other: Any) -> Size:
         return Size(tuple(self) + other)
 
+    def __radd__(self, other: Any) -> Size:
+        return Size(other + tuple(self))
+
     def __repr__(self) -> str:
         return f"Size({list(self)})"
 
@@ -54,6 +57,10 @@ class Tensor(Value):
         self.memory = Memory()
         if args and isinstance(args[0], Size) or all(isinstance(n, int | np.integer) for n in args):
             self.array = filled(sizes_of(args or [0]), 0, dtype)
+        elif len(args) == 1 and isinstance(args[0], Tensor):
+            vars(self).update(vars(args[0].to(dtype)[...]))  # an alias, which stays in the graph
+        elif len(args) == 1 and _can_share(args[0], dtype):
+            self.array, self.memory.shared = args[0].view(), True
         elif len(args) == 1:
             self.array = array_of(args[0], dtype)
         else:
@@ -270,7 +277,7 @@ class Tensor(Value):
     clone = maths.clone
     add = __add__ = __radd__ = arithmetic.add
     sub = __sub__ = arithmetic.sub
-    mul = __mul__ = __rmul__ = arithmetic.mul
+    mul = __mul__ = arithmetic.mul
     div = __truediv__ = arithmetic.div
     pow = __pow__ = arithmetic.pow
     neg = __neg__ = arithmetic.neg
@@ -297,6 +304,11 @@ class Tensor(Value):
 
     def where(self, condition: Tensor, other: Tensor | _Float) -> Any:
         return maths.where(condition, self, other)
+
+    def __rmul__(self, other: Any) -> Tensor:
+        if isinstance(other, (str, list, tuple)):  # as in "#" * count
+            return NotImplemented
+        return arithmetic.mul(self, other)
 
     def __rsub__(self, other: _Float) -> Tensor:
         return arithmetic.sub(other, self)
@@ -412,7 +424,8 @@ class Tensor(Value):
 
     # Python's and NumPy's protocols
 
-    __array_priority__ = 1000  # array * tensor is a tensor
+    # NumPy's scalars leave arithmetic to the tensor. Arrays do not, so `array -= tensor` writes.
+    __array_priority__ = -1
 
     def __array__(self, dtype: Any = None, copy: _Bool | None = None) -> Array:
         return np.array(self.numpy(), dtype, copy=copy)
@@ -463,7 +476,8 @@ class Tensor(Value):
     def __reduce__(self) -> tuple[Any, ...]:
         if self.grad_fn is not None:
             raise RuntimeError("only leaves can be deep-copied or pickled: use .detach().clone()")
-        return _rebuild, (type(self), self.array, self.tracked), {"gradient": self.gradient}
+        state = {name: value for name, value in vars(self).items() if name not in _ENGINE_FIELDS}
+        return _rebuild, (type(self), self.array, self.tracked), state
 
     def __copy__(self) -> Tensor:
         twin = _rebuild(type(self), self.share(), self.tracked)
@@ -471,6 +485,11 @@ class Tensor(Value):
         return twin
 
 
+def _can_share(data: Any, dtype: DType) -> bool:
+    return type(data) is np.ndarray and data.dtype == dtype and data.flags.aligned
+
+
+_ENGINE_FIELDS = {"array", "memory", "tracked", "grad_fn", "hooks", "family", "rewrites_seen"}
 _COMPARABLE: Any = (Tensor, int, float, np.ndarray, np.generic)
 
 

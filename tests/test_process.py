@@ -228,8 +228,7 @@ def resident_bytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
-@pytest.mark.parametrize("steps", [1000, pytest.param(100_000, marks=pytest.mark.long)])
-def test_memory_stays_flat_over_many_steps(no_cycle_collector, steps):
+def growth_over(steps):
     model = nn.Sequential(nn.Linear(30, 40), nn.BatchNorm1d(40), nn.Sigmoid(), nn.Linear(40, 10))
     optimizer, x = optim.SGD(model.parameters(), 0.1, 0.9), minigrad.randn(20, 30)
 
@@ -241,8 +240,13 @@ def test_memory_stays_flat_over_many_steps(no_cycle_collector, steps):
     traced_after(300)
     tracemalloc.start()
     before = traced_after(300)
-    growth = traced_after(steps) - before
-    tracemalloc.stop()
+    return traced_after(steps) - before
+
+
+@pytest.mark.parametrize("steps", [1000, pytest.param(100_000, marks=pytest.mark.long)])
+def test_memory_stays_flat_over_many_steps(steps):
+    """In a process of its own, so that what other tests left in the caches does not count."""
+    growth = int(run(WITH_THIS_FILE + f"import gc; gc.disable(); print(growth_over({steps}))"))
     assert growth < 8000  # the least leak, a pointer a step, would be that in 1,000 steps
 
 

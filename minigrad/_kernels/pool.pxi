@@ -11,6 +11,7 @@ from cpython.pythread cimport (
     PyThread_type_lock,
 )
 
+import operator
 import os
 
 cdef enum:
@@ -144,7 +145,7 @@ def get_num_threads():
 def set_num_threads(count):
     """Let the kernels use `count` threads (at most 64). Results do not depend on it."""
     global threads
-    if count < 1:
+    if operator.index(count) < 1:
         raise RuntimeError(f"set_num_threads expects a positive integer, got {count}")
     threads = min(count, <index>MAX_THREADS) if THREADS else 1
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from minigrad._tensor import Tensor, from_array
 from minigrad.autograd.blame import Tape, blame
-from minigrad.autograd.borrowing import borrowed, contents, members, same_random_state, tensors_in
+from minigrad.autograd.borrowing import borrowed, same_random_state
 from minigrad.autograd.gradients import grad, listed
 from minigrad.engine import Array, quietly
 from minigrad.engine.mode import Switch
+from minigrad.nn.members import contents, members, tensors_in
 from minigrad.nn.module import Module
 
 EVERY_ELEMENT_UP_TO = 500  # of a larger tensor: this many at random, and one found by bisection

@@ -164,6 +164,10 @@ def _run_hooks(hooks: Hooks, grad: Tensor) -> Tensor:
         grad.share()  # the hook may keep it
         changed = hook(grad)
         if changed is not None:
+            if not isinstance(changed, Value):
+                raise TypeError(
+                    f"a hook must return a Tensor or None, not {type(changed).__name__}"
+                )
             if (changed.shape, changed.dtype) != (grad.shape, grad.dtype):
                 raise RuntimeError(
                     f"a hook got a {grad.dtype} gradient of shape {grad.array.shape}, "

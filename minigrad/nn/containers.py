@@ -16,20 +16,25 @@ class _Ordered(Module):
     def __iter__(self) -> Iterator[Module]:
         return iter([child for child in vars(self).values() if isinstance(child, Module)])
 
-    def _name(self, index: int) -> str:
+    def add_module(self, name: str, module: Module | None) -> None:
+        if module is None:
+            raise TypeError(f"{type(self).__name__} cannot hold None: use nn.Identity()")
+        super().add_module(name, module)
+
+    def _name_at(self, index: int) -> str:
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f"index {index} is out of range for {len(self)} modules")
         return list(self._modules)[index]
 
     def __getitem__(self, index: Any) -> Any:
         if not isinstance(index, slice):
-            return getattr(self, self._name(index))
+            return getattr(self, self._name_at(index))
         if isinstance(self, Sequential):
             return Sequential(dict(list(self._modules.items())[index]))
         return ModuleList(list(self)[index])
 
     def __setitem__(self, index: int, module: Module) -> None:
-        self.add_module(self._name(index), module)
+        self.add_module(self._name_at(index), module)
 
     def __delitem__(self, index: int | slice) -> None:
         modules = list(self)

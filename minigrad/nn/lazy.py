@@ -1,5 +1,6 @@
 """Layers that learn their input's size from the first call, and then become the real class."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -22,6 +23,7 @@ class Lazy(Module):
         self._arguments = args, kwargs
         self.real.__init__(self, 0, *args, **kwargs)
         for parameter in self.parameters():
+            parameter.array.fill(math.inf)  # so that any value which the user sets shows
             parameter.memory.written = 0
 
     def _become_real(self, size: int) -> None:
@@ -38,7 +40,7 @@ class Lazy(Module):
 
     def forward(self, input: Tensor) -> Any:
         check_tensors(type(self).__name__, input)
-        if any(parameter.memory.written for parameter in self.parameters()):
+        if any(p.memory.written or (p != math.inf).any() for p in self.parameters()):
             raise ValueError(
                 "this layer was initialised before it had a size, so those values would be lost. "
                 "Call the model on one batch first, and initialise it then"

@@ -17,7 +17,9 @@ from minigrad.ops.operands import INT64, check_floats, check_tensors
 def _reduction(reduction: str, size_average: bool | None, reduce: bool | None) -> str:
     """`size_average` and `reduce` are PyTorch's older spellings, which lessons still use."""
     if size_average is not None or reduce is not None:
-        return "none" if reduce is False else "sum" if size_average is False else "mean"
+        if reduce is not None and not reduce:
+            return "none"
+        return "mean" if size_average is None or size_average else "sum"
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"{reduction!r} is not a valid reduction: use 'mean', 'sum' or 'none'")
     return reduction

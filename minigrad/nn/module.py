@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
+from collections import OrderedDict, UserDict
 from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self
@@ -24,7 +24,8 @@ class Parameter(Tensor):
         self.requires_grad = requires_grad
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return super().__reduce__()[:2]  # a copy starts with no gradient
+        rebuild, arguments, state = super().__reduce__()
+        return rebuild, arguments, state | {"gradient": None}
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
@@ -113,6 +114,11 @@ class Module:
             check_tensors(f"buffer {name!r}", value)
         super().__setattr__(name, value)
 
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        if name in self._buffer_names:
+            self._buffer_names = {k: v for k, v in self._buffer_names.items() if k != name}
+
     def _register(self, name: str, value: Any, kind: type) -> None:
         if value is not None and not isinstance(value, kind):
             got = type(value).__name__
@@ -134,13 +140,15 @@ class Module:
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Add a tensor that is saved and converted with the module, but not trained."""
+        if isinstance(tensor, Parameter):
+            raise TypeError(f"buffer {name!r} is not trained, so it cannot be a Parameter")
         self._register(name, tensor, Tensor)
         self._buffer_names = {**self._buffer_names, name: persistent}
 
     @property
     def _modules(self) -> Mapping[str, Module]:
         """Every child by name, repeats included."""
-        return MappingProxyType({k: v for k, v in vars(self).items() if isinstance(v, Module)})
+        return _Children(self)
 
     def _own_parameters(self) -> dict[str, Parameter]:
         return {name: value for name, value in vars(self).items() if isinstance(value, Parameter)}
@@ -222,10 +230,14 @@ class Module:
         dtype = conversion(*args, **kwargs)
         if dtype is not None and dtype.kind != "f":
             raise TypeError(f"a module converts to float32 or float64, not {dtype}")
-        for tensor in (*self.parameters(), *self.buffers()) if dtype else ():
-            for x in (tensor, tensor.grad):
-                if x is not None and x.is_floating_point() and x.dtype != dtype:
-                    x.data = x.data.to(dtype)
+        for module in self.modules() if dtype else ():
+            for parameter in module._own_parameters().values():  # an optimizer may hold these
+                for x in (parameter, parameter.grad):
+                    if x is not None and x.is_floating_point() and x.dtype != dtype:
+                        x.data = x.data.to(dtype)
+            for name, buffer in module._own_buffers().items():  # the caller may hold these
+                if buffer.is_floating_point():
+                    setattr(module, name, buffer.to(dtype))
         return self
 
     def float(self) -> Self:
@@ -242,7 +254,7 @@ class Module:
 
     # State
 
-    def _state(self) -> Iterator[tuple[str, Module, Tensor]]:
+    def _saved_tensors(self) -> Iterator[tuple[str, Module, Tensor]]:
         for path, module in self.named_modules(remove_duplicate=False):
             saved = {k: v for k, v in module._own_buffers().items() if module._buffer_names[k]}
             for name, tensor in (module._own_parameters() | saved).items():
@@ -251,7 +263,7 @@ class Module:
     def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> dict[str, Tensor]:
         """The parameters and buffers by name. They share the module's memory."""
         return OrderedDict(
-            (prefix + k, x if keep_vars else x.detach()) for k, _, x in self._state()
+            (prefix + k, x if keep_vars else x.detach()) for k, _, x in self._saved_tensors()
         )
 
     def load_state_dict(
@@ -263,7 +275,7 @@ class Module:
             raise TypeError(f"expected a state dict, as minigrad.load(path) gives, got {got}")
         for path, module in self.named_modules():
             module._before_loading(state_dict, _join(path, ""))
-        own = {name: tensor for name, _, tensor in self._state()}
+        own = {name: tensor for name, _, tensor in self._saved_tensors()}
         missing = [k for k in own if k not in state_dict and not k.endswith("num_batches_tracked")]
         keys = IncompatibleKeys(missing, [name for name in state_dict if name not in own])
         kinds = zip(("Missing", "Unexpected"), keys if strict else ())
@@ -297,6 +309,24 @@ class Module:
             return f"{type(self).__name__}({''.join(lines)})"
         lines += [f"({name}): {child!r}" for name, child in self._modules.items()]
         return "\n".join([f"{type(self).__name__}(", *lines]).replace("\n", "\n  ") + "\n)"
+
+
+class _Children(UserDict[str, Module]):
+    """Lessons write `self._modules[name] = layer`, so changes go through to the module."""
+
+    def __init__(self, owner: Module) -> None:
+        self.owner, self.data = (
+            owner,
+            {k: v for k, v in vars(owner).items() if isinstance(v, Module)},
+        )
+
+    def __setitem__(self, name: str, child: Module) -> None:
+        self.owner.add_module(name, child)
+        self.data[name] = child
+
+    def __delitem__(self, name: str) -> None:
+        del self.data[name]
+        delattr(self.owner, name)
 
 
 def clear_gradients(parameters: Any, set_to_none: bool) -> None:

@@ -14,7 +14,7 @@ class Configured(Module):
 
     function: ClassVar[Callable[..., Tensor]]
     options: ClassVar[inspect.Signature]
-    names: ClassVar[tuple[str, ...]]
+    _option_names: ClassVar[tuple[str, ...]]
     printed: ClassVar[Sequence[str] | None] = None  # by default, all options but those that are off
 
     def __init_subclass__(cls, function: Callable[..., Tensor] | None = None) -> None:
@@ -22,13 +22,13 @@ class Configured(Module):
             cls.function, cls.__doc__ = staticmethod(function), function.__doc__
             parameters = inspect.signature(function).parameters
             supplied = ("input", "target", "training", "dtype")
-            cls.names = tuple(name for name in parameters if name not in supplied)
-            cls.options = inspect.Signature([parameters[name] for name in cls.names])
+            cls._option_names = tuple(name for name in parameters if name not in supplied)
+            cls.options = inspect.Signature([parameters[name] for name in cls._option_names])
             cls.__signature__ = cls.options  # type: ignore[attr-defined]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         kind = type(self).__name__
-        for name, arg in zip([*self.names, ""], args):
+        for name, arg in zip([*self._option_names, ""], args):
             if isinstance(arg, Tensor) and arg.ndim and not name.endswith("weight"):
                 raise TypeError(f"make the module first, then call it, as in nn.{kind}()(...)")
         try:
@@ -43,12 +43,12 @@ class Configured(Module):
                 setattr(self, name, value)
 
     def forward(self, input: Tensor) -> Tensor:
-        return self.function(input, *[getattr(self, name) for name in self.names])
+        return self.function(input, *[getattr(self, name) for name in self._option_names])
 
     def extra_repr(self) -> str:
         names = self.printed
         if names is None:
-            names = [name for name in self.names if getattr(self, name) is not False]
+            names = [name for name in self._option_names if getattr(self, name) is not False]
         return ", ".join(f"{name}={getattr(self, name)}" for name in names)
 
 
@@ -152,7 +152,7 @@ class Loss(Configured):
     printed = ()
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:  # type: ignore[override]
-        return self.function(input, target, *[getattr(self, name) for name in self.names])
+        return self.function(input, target, *[getattr(self, name) for name in self._option_names])
 
 
 class CrossEntropyLoss(Loss, function=F.cross_entropy): ...

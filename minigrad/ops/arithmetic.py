@@ -105,7 +105,7 @@ def add(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
 
 def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
     """input - alpha * other"""
-    if getattr(input, "dtype", None) is BOOL or getattr(other, "dtype", None) is BOOL:
+    if BOOL in (getattr(input, "dtype", None), getattr(other, "dtype", None)):
         raise RuntimeError("cannot subtract with a bool tensor: use ~mask, or mask.float()")
     return Sub().run(promote(input, other if alpha == 1 else other * alpha))
 

@@ -153,7 +153,14 @@ def where(condition: Tensor, input: Operand | None = None, other: Operand | None
         raise RuntimeError(f"where() expects a bool condition, got {condition.dtype}")
     if not isinstance(input, Value) and not isinstance(other, Value):
         input = condition.wrap(np.array(input, np.float32 if isinstance(input, float) else None))
-    return Where().apply(condition, *promote(input, other))
+    choices = promote(input, other)
+    for given, taken in zip((input, other), choices):
+        is_integer = isinstance(taken, Value) and taken.array.dtype.kind in "iu"
+        if type(given) is int and is_integer and taken.item() != given:
+            raise RuntimeError(
+                f"{given} cannot be converted to {taken.array.dtype} without overflow"
+            )
+    return Where().apply(condition, *choices)
 
 
 def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:

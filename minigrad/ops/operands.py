@@ -38,7 +38,8 @@ def check_tensors(name: str, *values: Any) -> None:
             if isinstance(value, list | tuple) and value and isinstance(value[0], Value):
                 hint = " of tensors: unpack it, as in `for x, y in loader`, or stack it"
             hint += ": does forward return its result?" * (value is None)
-            raise TypeError(f"{name}() expects a Tensor, got {type(value).__name__}{hint}")
+            name += "()" * name.isidentifier()
+            raise TypeError(f"{name} expects a Tensor, got {type(value).__name__}{hint}")
 
 
 def check_floats(name: str, x: Tensor, *others: Tensor | None) -> None:

@@ -174,7 +174,7 @@ def histogram(
     edges = bins.array if isinstance(bins, Value) else bins
     weights = None if weight is None else weight.array
     try:
-        parts = quietly(np.histogram, input.array, edges, range, density, weights)
+        parts = quietly(np.histogram, input.array.astype(float), edges, range, density, weights)
     except ValueError as error:
         raise RuntimeError(f"histogram(): {error}") from None
     return Histogram(*(input.wrap(part.astype(input.dtype)) for part in parts))

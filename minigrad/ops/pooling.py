@@ -86,7 +86,8 @@ def _window(
     shape: Shape, size: Pair, stride: Any, padding: Pair, dilation: Pair, ceil: bool
 ) -> Window:
     size, padding = pair_of("kernel_size", size, 1), pair_of("padding", padding, 0)
-    stride = size if stride in (None, (), []) else pair_of("stride", stride, 1)
+    unset = stride is None or (isinstance(stride, (tuple, list)) and not stride)
+    stride = size if unset else pair_of("stride", stride, 1)
     if 2 * padding[0] > size[0] or 2 * padding[1] > size[1]:
         raise RuntimeError(f"padding {padding} should be at most half of the kernel size {size}")
     window = Window(size, stride, padding, pair_of("dilation", dilation, 1), bool(ceil))

@@ -13,7 +13,15 @@ from minigrad._kernels import empty, kernels
 from minigrad.engine import Array, DType, Op, Shape, mode
 from minigrad.ops.layout import is_channels_last, to_last
 from minigrad.ops.maths import where
-from minigrad.ops.operands import BOOL, Dims, axes_of, check_floats, check_tensors, sizes_of
+from minigrad.ops.operands import (
+    BOOL,
+    FLOAT32,
+    Dims,
+    axes_of,
+    check_floats,
+    check_tensors,
+    sizes_of,
+)
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -22,11 +30,14 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def numpy_names(function: F) -> F:
-    """Also accept `axis=` for `dim=` and `keepdims=` for `keepdim=`."""
+    """Also accept `axis=` for `dim=` and `keepdims=` for `keepdim=`. Refuse `mean(2, 3)`."""
     names = {"axis": "dim", "keepdims": "keepdim"}
+    takes_flag = function.__code__.co_varnames[2:3] in (("keepdim",), ("unbiased",))
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
+        if takes_flag and len(args) > 2 and type(args[2]) is int:
+            raise TypeError(f"{function.__name__}(): give several dimensions as one tuple")
         for name in names.keys() & kwargs if kwargs else ():
             kwargs[names[name]] = kwargs.pop(name)
         return function(*args, **kwargs)
@@ -142,6 +153,27 @@ def mean(
     return _total(input, axes, keepdim) / _count(input, axes)
 
 
+def _variance(
+    x: Tensor,
+    dim: Dims = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    correction: float | None = None,
+) -> Tensor:
+    """In float64, if the squares would leave float32's range."""
+    check_floats("var", x)
+    if isinstance(dim, bool):
+        return _variance(x, None, dim, keepdim, correction)
+    axes = axes_of(dim, x.array.ndim)
+    count = _count(x, axes)
+    centred = x - _total(x, axes, True) / count
+    degrees = count - (unbiased if correction is None else correction)
+    result = _total(centred * centred, axes, keepdim) / max(degrees, 0)
+    if x.array.dtype == FLOAT32 and not ((result.array > 1e-30) & (result.array < np.inf)).all():
+        return _variance(x.double(), dim, unbiased, keepdim, correction)
+    return result
+
+
 @numpy_names
 def var(
     input: Tensor,
@@ -152,14 +184,8 @@ def var(
     correction: float | None = None,
 ) -> Tensor:
     """The variance. It divides by n - correction, which is n - 1 unless you say otherwise."""
-    if isinstance(dim, bool):
-        return var(input, None, dim, keepdim, correction=correction)
-    check_floats("var", input)
-    axes = axes_of(dim, input.array.ndim)
-    count = _count(input, axes)
-    centred = input - _total(input, axes, True) / count
-    degrees = count - (unbiased if correction is None else correction)
-    return _total(centred * centred, axes, keepdim) / max(degrees, 0)
+    result = _variance(input, dim, unbiased, keepdim, correction)
+    return result if result.dtype == input.dtype else result.float()
 
 
 def _root(x: Tensor, p: float) -> Tensor:
@@ -169,9 +195,17 @@ def _root(x: Tensor, p: float) -> Tensor:
     return root
 
 
-def std(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-    """The square root of `var`, with the same options."""
-    return _root(var(input, *args, **kwargs), 2)
+@numpy_names
+def std(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    """The square root of `var`."""
+    return _root(_variance(input, dim, unbiased, keepdim, correction), 2).to(input.dtype)
 
 
 @numpy_names

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterable, Sequence
+from inspect import isroutine
 from typing import Any
 
 from minigrad.optim.optimizer import Optimizer
@@ -41,7 +42,7 @@ class LRScheduler:
         return list(self._last_lr)
 
     def state_dict(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k not in ("optimizer", "lr_lambdas")}
+        return {name: value for name, value in vars(self).items() if name != "optimizer"}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         vars(self).update(copy.deepcopy(state_dict))
@@ -129,3 +130,16 @@ class LambdaLR(LRScheduler):
 
     def get_lr(self) -> list[float]:
         return [lr * factor(self.last_epoch) for lr, factor in zip(self.base_lrs, self.lr_lambdas)]
+
+    def state_dict(self) -> dict[str, Any]:
+        """Functions are not saved, but the attributes of callable objects are."""
+        states = [
+            None if isroutine(f) else dict(getattr(f, "__dict__", {})) for f in self.lr_lambdas
+        ]
+        return super().state_dict() | {"lr_lambdas": states}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict({k: v for k, v in state_dict.items() if k != "lr_lambdas"})
+        for function, state in zip(self.lr_lambdas, state_dict["lr_lambdas"]):
+            if state:
+                vars(function).update(copy.deepcopy(state))

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from minigrad._tensor import Tensor
-from minigrad.autograd.borrowing import members, same_random_state
+from minigrad.autograd.borrowing import same_random_state
 from minigrad.engine import Fused, Op, Shape, gradients
 from minigrad.engine.mode import Switch
 from minigrad.nn import Module
+from minigrad.nn.members import members
 from minigrad.ops.operands import check_tensors
 from minigrad.probe.statistics import rms
 from minigrad.probe.table import Table, printable

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 from minigrad import nn
 from minigrad._tensor import Tensor
 from minigrad.autograd import grad
-from minigrad.autograd.borrowing import borrowed, tensors_in
+from minigrad.autograd.borrowing import borrowed
 from minigrad.engine import Op, View
 from minigrad.engine.mode import enable_grad, naive
+from minigrad.nn.members import tensors_in
 from minigrad.nn.normalization import BatchNorm
 from minigrad.nn.stateless import Loss
 from minigrad.ops import arithmetic, batch_norm, conv, index, maths, matmul, pooling, reduce

@@ -10,10 +10,10 @@ import numpy as np
 
 from minigrad import nn
 from minigrad._tensor import Tensor
-from minigrad.autograd.borrowing import tensors_in
 from minigrad.engine import Array, Op, quietly
 from minigrad.engine.hooks import Handle
 from minigrad.engine.value import now
+from minigrad.nn.members import tensors_in
 from minigrad.nn.normalization import BatchNorm
 from minigrad.ops.activations import Activation
 from minigrad.probe import statistics

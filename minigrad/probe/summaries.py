@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from minigrad._tensor import Tensor
-from minigrad.autograd.borrowing import borrowed, tensors_in
+from minigrad.autograd.borrowing import borrowed
 from minigrad.engine.mode import no_grad
 from minigrad.nn import Module
+from minigrad.nn.members import tensors_in
 from minigrad.probe.table import Table
 from minigrad.probe.walk import check_model, copied, is_layer
 

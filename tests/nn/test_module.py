@@ -135,3 +135,24 @@ def test_printing():
 def test_errors(code, error, message):
     with pytest.raises(error, match=message):
         eval(code)
+
+
+@pytest.mark.parametrize(
+    "assign",
+    [
+        lambda layer: setattr(layer, "weight", nn.Parameter(minigrad.zeros(2, 3))),
+        lambda layer: setattr(layer.bias, "data", minigrad.zeros(2)),
+    ],
+)
+def test_a_lazy_layer_never_overwrites_what_was_assigned(assign):
+    layer = nn.LazyLinear(2)
+    assign(layer)
+    with pytest.raises(ValueError, match="before it had a size"):
+        layer(minigrad.ones(1, 3))
+
+
+def test_what_would_be_lost_or_trained_by_mistake_is_refused():
+    with pytest.raises(TypeError, match="nn.Identity"):
+        nn.ModuleList([nn.ReLU(), None])
+    with pytest.raises(TypeError, match="cannot be a Parameter"):
+        nn.Module().register_buffer("b", nn.Parameter(minigrad.ones(1)))

@@ -88,6 +88,20 @@ def test_a_failed_pass_loses_nothing(batches, error, cause):
     assert snapshot(layer) == before
 
 
+class Ghost(nn.BatchNorm1d):
+    def forward(self, x):
+        return minigrad.cat([nn.BatchNorm1d.forward(self, part) for part in x.chunk(2)])
+
+
+@pytest.mark.parametrize("make", [lambda: Ghost(3), lambda: Wired(lambda m, x: m.bn.forward(x))])
+def test_a_layer_whose_batches_cannot_be_weighed_is_refused(make):
+    model = trained(make())
+    before = snapshot(model)
+    with pytest.raises(RuntimeError, match="cannot measure"):
+        set_population_statistics(model, [randn(8, 3)])
+    assert snapshot(model) == before
+
+
 def check_folding(model, shape, left, dtype=minigrad.float32):
     """The copy has the model's outputs on other inputs too, and the model is untouched."""
     model = trained(model).to(dtype)
@@ -124,6 +138,7 @@ class Wired(nn.Module):
         self.wiring = wiring
         self.bn, self.other_bn = nn.BatchNorm1d(3), nn.BatchNorm1d(3)
         self.linear, self.other = nn.Linear(3, 3), nn.Linear(3, 3)
+        self.listed, self.stored = [self.linear, self.bn], self.other(randn(3))
 
     def forward(self, x):
         return self.wiring(self, x)
@@ -141,6 +156,10 @@ WIRINGS = {  # and how many of the two BNs must stay
     "weight used elsewhere": (lambda m, x: m.bn(m.linear(x)) @ m.linear.weight, 2),
     "gamma used elsewhere": (lambda m, x: m.bn(m.linear(x)) * m.bn.weight, 2),
     "compared": (lambda m, x: m.bn(y := m.linear(x)) * (y > 0), 2),
+    "BN's size is read": (lambda m, x: m.bn(m.linear(x)) / m.bn.num_features, 2),
+    "called from a list": (lambda m, x: m.listed[1](m.listed[0](x)), 1),
+    "stores an activation": (lambda m, x: m.bn(m.linear(x)) + 0 * m.stored, 1),
+    "writes to its input": (lambda m, x: m.bn(m.linear(x.sub_(1))) + 0 * x.add_(1), 1),
     "detached": (lambda m, x: m.bn(y := m.linear(x)) * y.detach(), 2),
     "returned": (lambda m, x: Outputs(m.bn(y := m.linear(x)), y), 2),
     "channels on another axis": (lambda m, x: m.bn(m.linear(x[:, None].expand(-1, 3, -1))), 2),
@@ -151,6 +170,21 @@ WIRINGS = {  # and how many of the two BNs must stay
 def test_only_a_batch_norm_that_alone_consumes_an_output_is_folded(name):
     wiring, left = WIRINGS[name]
     check_folding(Wired(wiring), (20, 3), left)
+
+
+@pytest.mark.parametrize("mean", [-1e3, 1e3])
+def test_a_comparison_is_found_although_the_example_does_not_show_it(mean):
+    model = Wired(lambda m, x: m.bn(y := m.linear(x)) * (y < 0 if mean > 0 else y > 0))
+    nn.init.constant_(model.linear.bias, -mean)  # so y and BN(y) have one sign on the example
+    nn.init.constant_(model.bn.running_mean, mean)
+    assert len(batch_norms(fold_batch_norm(model, randn(1, 3)))) == 2
+
+
+def test_folding_a_lazy_model_or_one_that_returns_no_tensor():
+    model = nn.Sequential(nn.LazyLinear(2), nn.LazyBatchNorm1d())
+    assert not batch_norms(fold_batch_norm(model, randn(1, 3)))
+    with pytest.raises(TypeError, match="returns tensors"):
+        fold_batch_norm(Wired(lambda m, x: m.bn(m.linear(x)).numpy()), randn(1, 3))
 
 
 def test_what_is_not_a_plain_pair_is_left_alone():

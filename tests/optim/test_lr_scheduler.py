@@ -37,3 +37,17 @@ def test_update_bn_weights_batches_alike_and_restores_the_layer():
     layer = minigrad.nn.BatchNorm1d(1).eval()
     swa_utils.update_bn([minigrad.ones(2, 1), (minigrad.full((6, 1), 5.0), "labels")], layer)
     assert (layer.running_mean.item(), layer.momentum, layer.training) == (3, 0.1, False)
+
+
+def test_a_callable_objects_state_is_saved():
+    class Factor:
+        value = 1
+
+        def __call__(self, step):
+            return self.value
+
+    first, second = (lr_scheduler.LambdaLR(SGD([minigrad.zeros(1)], lr=1), Factor()) for _ in "ab")
+    first.lr_lambdas[0].value = 0.25
+    second.load_state_dict(first.state_dict())
+    second.step()
+    assert second.get_last_lr() == [0.25]

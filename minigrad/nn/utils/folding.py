@@ -2,9 +2,8 @@
 
 import copy
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import fields, is_dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,11 +12,13 @@ from minigrad._tensor import Tensor
 from minigrad.engine import Op
 from minigrad.engine.mode import Switch, naive, no_grad
 from minigrad.nn.layers import Conv2d, Linear
+from minigrad.nn.members import members, tensors_in
 from minigrad.nn.module import Module, Parameter
 from minigrad.nn.normalization import BatchNorm
 from minigrad.nn.stateless import Identity
 
 M = TypeVar("M", bound=Module)
+Pairs = list[tuple[Any, BatchNorm]]  # a layer, and the BN after it
 
 
 def fold_batch_norm(model: M, x: Any) -> M:
@@ -26,23 +27,25 @@ def fold_batch_norm(model: M, x: Any) -> M:
     One pass over the example input `x` finds each BN that alone consumes the output of a Linear
     or Conv2d. Those are folded into that layer and replaced by `Identity`; the others stay.
     """
-    model = copy.deepcopy(model).eval()
+    model = copy.deepcopy(model, _detached(members(model))).eval()
     trace = _Trace(model, x)
     pairs = trace.foldable_pairs()
-    # A use that is no op, such as a comparison, escapes the trace. So try the result.
-    if not trace.agrees(_folded(model, pairs)):
-        pairs = [pair for pair in pairs if trace.agrees(_folded(model, [pair]))]
+    if not trace.survives(pairs):
+        pairs = [pair for pair in pairs if trace.survives([pair])]
     return _folded(model, pairs)
 
 
-def _folded(model: M, pairs: list[tuple[Any, BatchNorm]]) -> M:
-    model, pairs = copy.deepcopy((model, pairs))
+def _detached(values: Iterable[Any]) -> dict[int, Any]:
+    """A memo for deepcopy, which refuses a tensor with a graph, such as a stored activation."""
+    return {id(x): x.detach().clone() for x in values if isinstance(x, Tensor) and not x.is_leaf}
+
+
+def _folded(model: M, pairs: Pairs) -> M:
+    # deepcopy takes what its memo holds, so every reference to a BN becomes the Identity.
+    memo: dict[int, Any] = {id(bn): Identity().eval() for _, bn in pairs}
+    model = copy.deepcopy(model, memo)
     for layer, bn in pairs:
-        _fold(layer, bn)
-        for parent in list(model.modules()):
-            for name, child in parent._modules.items():
-                if child is bn:
-                    setattr(parent, name, Identity().eval())
+        _fold(memo[id(layer)], bn)
     return model
 
 
@@ -57,29 +60,27 @@ def _fold(layer: Linear | Conv2d, bn: Any) -> None:
     layer.weight, layer.bias = (Parameter(x.to(dtype), trained) for x in (weight, bias))
 
 
-def _tensors_in(value: Any) -> list[Tensor]:
-    if is_dataclass(value):
-        return _tensors_in([getattr(value, field.name) for field in fields(value)])
-    if isinstance(value, dict | list | tuple):
-        items = value.values() if isinstance(value, dict) else value
-        return [x for item in items for x in _tensors_in(item)]
-    return [value] if isinstance(value, Tensor) else []
-
-
 class _Trace:
     """One forward pass: each layer's calls, and how many ops used each tensor."""
 
     def __init__(self, model: Module, x: Any) -> None:
-        self.x = x
+        self.model, self.x = model, x
+        self.run(model)  # lazy layers take their sizes
         self.uses: Counter[Tensor] = Counter()
         self.calls: defaultdict[Any, list[Any]] = defaultdict(list)
         plain = Linear.forward, Conv2d.forward, BatchNorm.forward  # a subclass may do anything
-        with ExitStack() as hooks, no_grad(), naive(False), Switch("watcher", self):
+        with ExitStack() as hooks, naive(False), Switch("watcher", self):
             for layer in model.modules():
                 if type(layer).forward in plain and not (layer._hooks_before or layer._hooks_after):
                     hooks.enter_context(layer.register_forward_hook(self.called))
-            self.outputs = _tensors_in(model(x))
+            self.outputs = self.run(model)
+        if not self.outputs:
+            raise TypeError("fold_batch_norm() needs a model that returns tensors")
         self.uses.update(self.outputs)
+
+    def run(self, model: Module) -> list[Tensor]:
+        with no_grad():  # on a copy of the input, which forward may write to
+            return tensors_in(model(copy.deepcopy(self.x, _detached(tensors_in(self.x)))))
 
     def called(self, layer: Module, inputs: Sequence[Tensor], output: Tensor) -> None:
         self.calls[layer].append((inputs[0] if inputs else None, output))
@@ -87,7 +88,7 @@ class _Trace:
     def forward(self, op: Op, inputs: Sequence[Any], output: Tensor) -> None:
         self.uses.update(x for x in inputs if isinstance(x, Tensor))
 
-    def foldable_pairs(self) -> list[tuple[Any, BatchNorm]]:
+    def foldable_pairs(self) -> Pairs:
         once = {layer: calls[0] for layer, calls in self.calls.items() if len(calls) == 1}
         makers = {y: layer for layer, (_, y) in once.items() if not isinstance(layer, BatchNorm)}
         return [
@@ -102,13 +103,29 @@ class _Trace:
             and all(self.uses[x] == 1 for x in (y, *makers[y].parameters(), *bn.parameters()))
         ]
 
+    def survives(self, pairs: Pairs) -> bool:
+        """A use that is no op, such as a comparison, escapes the trace. So show everything but the
+        BNs decoys far above and far below the layers' outputs, and then try the folded model."""
+        for height in 1e6, -1e6:
+            with ExitStack() as hooks:
+                for layer, bn in pairs:
+                    y = self.calls[layer][0][1]
+                    decoy = y.new_tensor(height * np.arange(1, y.numel() + 1)).reshape(y.shape)
+                    hooks.enter_context(layer.register_forward_hook(lambda *_, d=decoy: d))
+                    hooks.enter_context(bn.register_forward_pre_hook(lambda *_, y=y: y))
+                if not self.agrees(self.model):
+                    return False
+        return self.agrees(_folded(self.model, pairs))
+
     def agrees(self, model: Module) -> bool:
-        with no_grad():
-            outputs = _tensors_in(model(self.x))
-        for old, new in zip(self.outputs, outputs):
-            scale = np.abs(old.array[np.isfinite(old.array)].astype(float)).max(initial=0)
-            if old.shape != new.shape or not np.allclose(
-                old.array, new.array, 0, 1e-3 * scale, True
-            ):
-                return False
-        return True
+        try:
+            outputs = self.run(model)
+        except Exception:  # the model ran as it was, so it needs what was changed
+            return False
+        return len(outputs) == len(self.outputs) and all(map(_close, self.outputs, outputs))
+
+
+def _close(old: Tensor, new: Tensor) -> bool:
+    sizes = np.abs(old.array[np.isfinite(old.array) & (old.array != 0)].astype(float))
+    typical = np.median(sizes) if sizes.size else 0  # the largest may be a mask's -1e9
+    return old.shape == new.shape and np.allclose(new.array, old.array, 1e-3, 1e-3 * typical, True)

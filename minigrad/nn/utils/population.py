@@ -22,6 +22,7 @@ def measuring(model: Module) -> Iterator[list[BatchNorm]]:
         for module in model.modules():
             for name in ("training", "momentum") if module in layers else ("training",):
                 undo.callback(setattr, module, name, getattr(module, name))
+        undo.callback(model.train, model.training)  # first, for an override with other effects
         try:
             yield layers
         except BaseException:
@@ -49,19 +50,33 @@ def set_population_statistics(model: Module, batches: Iterable[Any]) -> None:
         raise TypeError(
             "expected batches, not one tensor: pass a DataLoader, or x.split(batch_size)"
         )
-    seen: Counter[BatchNorm] = Counter()
+    seen: Counter[BatchNorm] = Counter()  # values
 
     def weigh(layer: BatchNorm, inputs: tuple[Tensor]) -> None:
-        if size := inputs[0].numel():
+        if inputs and isinstance(inputs[0], Tensor) and (size := inputs[0].numel()):
             if not seen[layer]:
                 layer.reset_running_stats()
+                expected[layer] = 0
             seen[layer] += size
+            expected[layer] += 1
             layer.momentum = size / seen[layer]  # which makes the moving average a weighted mean
 
     with measuring(model) as layers, ExitStack() as hooks:
+        expected: dict[Module, int] = {layer: _updates(layer) for layer in layers}
         model.eval()
         for layer in layers:
             layer.training = True
             hooks.enter_context(layer.register_forward_pre_hook(weigh))
         if not run_batches(model, batches):
             raise ValueError("there were no batches to take statistics from")
+        for path, module in model.named_modules():
+            if module in expected and _updates(module) != expected[module]:
+                raise RuntimeError(
+                    f"cannot measure layer {path!r}: call it as layer(x), and let each call run "
+                    "BatchNorm's own forward once. To keep its statistics as they are, set its "
+                    "track_running_stats to False"
+                )
+
+
+def _updates(layer: Any) -> int:
+    return int(layer.num_batches_tracked or 0)
