@@ -47,14 +47,26 @@ class Size(tuple[int, ...]):
         return f"Size({list(self)})"
 
 
+def _reflected(function: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Any], Tensor]:
+    """For `2 * x`. Not for arrays, where `array -= x` would leave the array as it was."""
+
+    def method(self: Tensor, other: Any) -> Tensor:
+        if isinstance(other, (np.ndarray, str, list, tuple)):
+            return NotImplemented  # type: ignore[no-any-return]
+        return function(other, self)
+
+    return method
+
+
 class Tensor(Value):
     """An n-dimensional array that records how it was computed.
 
     `Tensor(data)` is float32, and `Tensor(2, 3)` has that shape; prefer `minigrad.tensor(data)`.
     """
 
-    def __init__(self, *args: Any, dtype: DType = FLOAT32) -> None:
+    def __init__(self, *args: Any, dtype: DType | None = None) -> None:
         self.memory = Memory()
+        dtype = dtype or (args[0].dtype if args and isinstance(args[0], Tensor) else FLOAT32)
         if args and isinstance(args[0], Size) or all(isinstance(n, int | np.integer) for n in args):
             self.array = filled(sizes_of(args or [0]), 0, dtype)
         elif len(args) == 1 and isinstance(args[0], Tensor):
@@ -275,7 +287,7 @@ class Tensor(Value):
     # Ops
 
     clone = maths.clone
-    add = __add__ = __radd__ = arithmetic.add
+    add = __add__ = arithmetic.add
     sub = __sub__ = arithmetic.sub
     mul = __mul__ = arithmetic.mul
     div = __truediv__ = arithmetic.div
@@ -305,25 +317,13 @@ class Tensor(Value):
     def where(self, condition: Tensor, other: Tensor | _Float) -> Any:
         return maths.where(condition, self, other)
 
-    def __rmul__(self, other: Any) -> Tensor:
-        if isinstance(other, (str, list, tuple)):  # as in "#" * count
-            return NotImplemented
-        return arithmetic.mul(self, other)
-
-    def __rsub__(self, other: _Float) -> Tensor:
-        return arithmetic.sub(other, self)
-
-    def __rtruediv__(self, other: _Float) -> Tensor:
-        return arithmetic.div(other, self)
-
-    def __rfloordiv__(self, other: _Float) -> Tensor:
-        return arithmetic.floor_divide(other, self)
-
-    def __rmod__(self, other: _Float) -> Tensor:
-        return arithmetic.remainder(other, self)
-
-    def __rpow__(self, other: _Float) -> Tensor:
-        return arithmetic.pow(other, self)
+    __radd__ = _reflected(arithmetic.add)
+    __rsub__ = _reflected(arithmetic.sub)
+    __rmul__ = _reflected(arithmetic.mul)
+    __rtruediv__ = _reflected(arithmetic.div)
+    __rfloordiv__ = _reflected(arithmetic.floor_divide)
+    __rmod__ = _reflected(arithmetic.remainder)
+    __rpow__ = _reflected(arithmetic.pow)
 
     def __pos__(self) -> Tensor:
         return self
@@ -424,8 +424,7 @@ class Tensor(Value):
 
     # Python's and NumPy's protocols
 
-    # NumPy's scalars leave arithmetic to the tensor. Arrays do not, so `array -= tensor` writes.
-    __array_priority__ = -1
+    __array_priority__ = 1000  # NumPy leaves its operators to the tensor
 
     def __array__(self, dtype: Any = None, copy: _Bool | None = None) -> Array:
         return np.array(self.numpy(), dtype, copy=copy)

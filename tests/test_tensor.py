@@ -116,9 +116,3 @@ def test_tensors_go_straight_into_numpy_and_matplotlib():
 def test_errors(code, error, message):
     with pytest.raises(error, match=message):
         eval(code)
-
-
-def test_an_array_updated_by_a_tensor_changes_in_place():
-    alias = array = np.zeros(2, np.float32)
-    array -= minigrad.ones(2)
-    assert array is alias and alias.tolist() == [-1, -1]

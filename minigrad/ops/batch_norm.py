@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad._kernels import kernels
-from minigrad.engine import Array, Fused
+from minigrad.engine import Array, Fused, mode
 from minigrad.ops.layout import is_channels_last, to_first, to_last
 from minigrad.ops.operands import check_floats
 
@@ -91,6 +91,8 @@ def batch_norm(
         return BatchNorm(eps, np.ones((2, input.shape[1]))).twin(input, weight, bias)
     if running_mean is None or running_var is None:
         return BatchNorm(eps).apply(input, weight, bias)
+    if (running_mean.tracked or running_var.tracked) and mode.grad:
+        raise RuntimeError("running statistics get no gradient, yet require one: use .detach()")
     if not training:
         moments = np.array([running_mean.array, running_var.array], np.float64)
         return BatchNorm(eps, moments).apply(input, weight, bias)

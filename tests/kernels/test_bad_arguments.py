@@ -136,7 +136,7 @@ def test_arrays_that_kernels_cannot_read_are_copied_or_refused(array):
     large = ones(2000, 4, 6)
     for function in (
         lambda: large * array,
-        lambda: large.__rmul__(array),
+        lambda: minigrad.mul(array, large),
         lambda: minigrad.as_tensor(array),
     ):
         try:
