@@ -12,7 +12,7 @@ from benchmarks import machine, processes, report
 from benchmarks.rows import all_rows
 from benchmarks.worker import Variant, Workers
 
-ROUNDS, TURN = 5, 0.06  # each variant gets this many turns of this many seconds
+ROUNDS, TURN = 9, 0.06  # each variant gets this many turns of this many seconds
 
 
 def variants(row, peers):

@@ -58,12 +58,18 @@ class Op:
     def run(self, inputs: Sequence[Any]) -> Tensor:
         if self.parents:
             raise RuntimeError(f"this {self.name()} is already in a graph: make one for each use")
+        recording, tracked = mode.grad, False
         arrays: list[Any] = []
         for x in inputs:
             if isinstance(x, Value):
+                if recording:
+                    tracked = tracked or x.tracked
+                    if x.family is not None:
+                        x.check_history()
                 some_tensor, x = x, x.array
             arrays.append(x)
-        tracked = mode.grad and self.join_graph(inputs)
+        if tracked:
+            self.join_graph(inputs)
 
         array = _silent.copy().run(self.forward, *arrays) if self.warns else self.forward(*arrays)
         if type(array) is not ndarray:
@@ -85,26 +91,20 @@ class Op:
             mode.watcher.forward(self, inputs, output)
         return output
 
-    def join_graph(self, inputs: Sequence[Any]) -> bool:
-        """Note where gradients go. False if no input wants one."""
+    def join_graph(self, inputs: Sequence[Any]) -> None:
+        """Note where each input's gradient goes, and whose memory it is."""
         parents: list[Any] = []
         memories: list[Memory | None] = []
-        tracked = False
         for x in inputs:
-            parent = memory = None
             if isinstance(x, Value):
-                memory = x.memory
-                if x.family is not None:
-                    x.check_history()
-                if x.tracked:
-                    parent, tracked = x.grad_fn or x, True
-            parents.append(parent)
-            memories.append(memory)
-        if tracked:
-            self.parents = parents
-            if self.keeps_inputs:
-                self.memories = memories
-        return tracked
+                parents.append((x.grad_fn or x) if x.tracked else None)
+                memories.append(x.memory)
+            else:
+                parents.append(None)
+                memories.append(None)
+        self.parents = parents
+        if self.keeps_inputs:
+            self.memories = memories
 
     def saved(self, position: int) -> Any:
         """An input's array, or for -1 the output's, as it was in the forward pass."""
