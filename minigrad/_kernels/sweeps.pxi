@@ -132,7 +132,7 @@ cdef inline double total_of(const double* values, index count) noexcept nogil:
 cdef void collect(
     const Batch* b, const double* per_column, index left, index columns, doubles per_channel
 ) noexcept nogil:
-    """The reverse of `spread`: add each column's sum to its channel'b."""
+    """The reverse of `spread`: add each column's sum to its channel's."""
     cdef index i, run, j = 0, channel = left // b.inner % b.channels
     while j < columns:
         if b.inner == 1:

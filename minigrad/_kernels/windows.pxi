@@ -32,6 +32,7 @@ cdef struct Place:  # one vector of channels, in one window or in several along 
 cdef inline void window_maximum(const Windows* w, Place p, const int WINDOWS) noexcept nogil:
     cdef vec[4] best, winner
     cdef vec value
+    cdef const real* source
     cdef index i, j, k, pixel
     for k in range(WINDOWS):
         best[k], winner[k] = splat(-INFINITY), splat(0)
@@ -39,7 +40,9 @@ cdef inline void window_maximum(const Windows* w, Place p, const int WINDOWS) no
         for j in range(p.column.count):
             pixel = i * w.row_step * w.width + j * w.column_step
             for k in range(WINDOWS):
-                value = load(w.x + p.at + k * p.step + pixel * w.channels, p.count)
+                source = w.x + p.at + k * p.step + pixel * w.channels
+                prefetch(source + 128 * LINE)  # the CPU's own prefetcher loses track of windows
+                value = load(source, p.count)
                 winner[k] = choose(beats(value, best[k]), splat(pixel), winner[k])
                 best[k] = choose(beats(value, best[k]), value, best[k])
     for k in range(WINDOWS):
