@@ -39,6 +39,18 @@ cdef inline (index, index) strip_span(const Contraction* job, index strip) noexc
     return strip // per_run * job.run + start, min(<index>STRIP, job.run - start)
 
 
+cdef inline void look_ahead(const Contraction* job, Product* p, index top) noexcept nogil:
+    """The CPU's own prefetcher loses track of windows. They move along the rows, or the depth."""
+    cdef index last_row = p.a_row[p.rows - 1], last_depth = p.a_depth[p.depth - 1]
+    p.ahead = p.a + last_row + last_depth
+    if job.a_rows.stride[0] > job.a_depth.stride[0]:
+        p.ahead_step = (last_row - p.a_row[0]) // p.rows + 1
+    else:
+        p.ahead_step = (last_depth - p.a_depth[0]) // job.a_rows.size + 1
+        p.ahead += top * p.ahead_step
+    p.ahead_step = min(p.ahead_step, 16 * <index>LINE)
+
+
 cdef void contract_block(
     const Contraction* job, Block block, index k, index depth, real* c, bint first, Workspace* w
 ) noexcept nogil:
@@ -74,6 +86,9 @@ cdef void contract_block(
             p.rows = min(p.rows, job.row_unit - top % job.row_unit)
         list_offsets(&job.a_rows, top, p.rows, w.a_row)
         list_offsets(&job.c_rows, top, p.rows, w.c_row)
+        p.ahead_step = 0
+        if not pack_a and job.a_rows.count + job.a_depth.count > 2:
+            look_ahead(job, &p, top)
         if pack_a:
             gather(a, w.a_depth, depth, w.a_row, p.rows, w.packed_a, BAND)
             for i in range(p.rows):
@@ -89,6 +104,7 @@ cdef void contract_block(
             if first and job.bias != NULL:
                 p.bias = job.bias + block.batch * job.c_columns.size + column
             multiply_strip(&p)
+            p.ahead_step = 0
         top += p.rows
 
 

@@ -14,6 +14,8 @@ cdef struct Product:  # c[c_row[i] + j] = sum over k of a[a_row[i] + a_depth[k]]
     const real* bias  # added to each row, or NULL
     index rows, depth, columns, b_stride
     bint accumulate  # add to c, do not overwrite it
+    const real* ahead  # memory that a later product will read
+    index ahead_step  # how much of it to fetch for each row
 
 
 cdef inline void tile(const Product* p, index top, const int ROWS, const int VECS) noexcept nogil:
@@ -57,8 +59,10 @@ cdef inline void tile(const Product* p, index top, const int ROWS, const int VEC
 
 
 cdef inline void tiles(Product p, const int ROWS, const int VECS) noexcept nogil:
-    cdef index top = 0
+    cdef index i, top = 0
     while p.rows - top > 4:
+        for i in range(ceil_div(ROWS * p.ahead_step, LINE)):
+            prefetch(p.ahead + top * p.ahead_step + i * LINE)
         tile(&p, top, ROWS, VECS)
         top += ROWS
     if top < p.rows:
