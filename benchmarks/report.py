@@ -26,6 +26,11 @@ def speedup(row):
     return fastest_peer(row) / row["seconds"]["minigrad"]
 
 
+def ratio_text(row):
+    """Rounded down, so that a miss never reads as the goal."""
+    return f"{math.floor(100 * speedup(row)) / 100:.2f}"
+
+
 def verdict(row, machine):
     """Whether the row meets its goal, and a note if that goal is the machine's limit."""
     if not row["all_peers"]:
@@ -64,9 +69,7 @@ def markdown(results):
             times = [row["seconds"].get(name) for name in COLUMNS]
             met, note = verdict(row, machine)
             cells = ["" if seconds is None else figure(1e6 * seconds) for seconds in times]
-            lines.append(
-                [row["name"], *cells, f"{speedup(row):.2f}", ("yes" if met else "no") + note]
-            )
+            lines.append([row["name"], *cells, ratio_text(row), ("yes" if met else "no") + note])
     wholes = [
         [
             name,
@@ -92,6 +95,7 @@ JAX {machine["jax"]}. Random shapes from `--seed {results["seed"]}`.
 
 def chart(results, path):
     import matplotlib.pyplot as plt
+    from matplotlib.lines import Line2D
     from matplotlib.patches import Patch
 
     colours = {True: "#0072B2", False: "#E69F00"}
@@ -102,17 +106,22 @@ def chart(results, path):
         ratios = [speedup(row) for row in rows]
         shades = [colours[verdict(row, results["machine"])[0]] for row in rows]
         axes.barh([row["name"] for row in rows], [r - 1 for r in ratios], left=1, color=shades)
-        for place, ratio in enumerate(ratios):
-            axes.text(max(ratio, 1) * 1.05, place, f"{ratio:.2f}", va="center", fontsize=8)
+        for place, row in enumerate(rows):
+            style = {"va": "center", "fontsize": 8, "bbox": {"fc": "white", "lw": 0, "pad": 0.5}}
+            axes.text(max(speedup(row), 1) * 1.07, place, ratio_text(row), **style)
         axes.axvline(1, color="black", linewidth=0.8)
         axes.axvline(2 if rows[0]["all_peers"] else 1, color="black", linestyle=":")
         axes.set_xscale("log", base=2)
         axes.xaxis.set_major_formatter("{x:g}")
         axes.set(title=GROUPS[group], xlabel="times the fastest peer's speed")
-        axes.set(xlim=(min(0.5, min(ratios) / 1.2), max(ratios) * 2), ylim=(len(rows) - 0.4, -0.6))
+        axes.set(
+            xlim=(min(0.5, min(ratios) / 1.2), max(ratios) ** 1.25 * 1.4),
+            ylim=(len(rows) - 0.4, -0.6),
+        )
         axes.tick_params(labelsize=8)
     keys = [Patch(color=colours[met], label="goal met" if met else "missed") for met in colours]
-    picture.legend(handles=keys, loc="outside lower center", ncols=2)
+    keys.append(Line2D([], [], color="black", linestyle=":", label="the goal"))
+    picture.legend(handles=keys, loc="outside lower center", ncols=3)
     picture.savefig(path, dpi=90)
 
 
