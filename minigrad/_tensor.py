@@ -61,7 +61,8 @@ def _reflected(function: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Any]
 class Tensor(Value):
     """An n-dimensional array that records how it was computed.
 
-    `Tensor(data)` is float32, and `Tensor(2, 3)` has that shape; prefer `minigrad.tensor(data)`.
+    `Tensor(data)` is float32, `Tensor(x)` is an alias of a tensor, and `Tensor(2, 3)` has that
+    shape. Prefer `minigrad.tensor(data)`.
     """
 
     def __init__(self, *args: Any, dtype: DType | None = None) -> None:

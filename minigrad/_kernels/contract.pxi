@@ -73,7 +73,7 @@ cdef void contract_block(
                    w.packed_b + strip * STRIP * depth, whole_vectors(columns))
 
     p.a, p.a_row, p.a_depth, p.c_row, p.depth = a, w.a_row, w.a_depth, w.c_row, depth
-    p.accumulate = job.accumulate or not first
+    p.accumulate, p.ahead_step = job.accumulate or not first, 0
     # Long steps through a (it is transposed) would miss the cache at every k, for every strip.
     cdef bint pack_a = block.strips > 1 and job.a_depth.stride[job.a_depth.count - 1] >= 256
     if pack_a:
@@ -86,13 +86,12 @@ cdef void contract_block(
             p.rows = min(p.rows, job.row_unit - top % job.row_unit)
         list_offsets(&job.a_rows, top, p.rows, w.a_row)
         list_offsets(&job.c_rows, top, p.rows, w.c_row)
-        p.ahead_step = 0
-        if not pack_a and job.a_rows.count + job.a_depth.count > 2:
-            look_ahead(job, &p, top)
         if pack_a:
             gather(a, w.a_depth, depth, w.a_row, p.rows, w.packed_a, BAND)
             for i in range(p.rows):
                 w.a_row[i] = i
+        elif job.a_rows.count + job.a_depth.count > 2:  # a view of windows, not a matrix
+            look_ahead(job, &p, top)
         for strip in range(block.strips):
             column, p.columns = strip_span(job, block.first_strip + strip)
             if pack_b:
@@ -104,7 +103,7 @@ cdef void contract_block(
             if first and job.bias != NULL:
                 p.bias = job.bias + block.batch * job.c_columns.size + column
             multiply_strip(&p)
-            p.ahead_step = 0
+            p.ahead_step = 0  # the first strip fetches for them all
         top += p.rows
 
 

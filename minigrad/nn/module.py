@@ -25,7 +25,7 @@ class Parameter(Tensor):
 
     def __reduce__(self) -> tuple[Any, ...]:
         rebuild, arguments, state = super().__reduce__()
-        return rebuild, arguments, state | {"gradient": None}
+        return rebuild, arguments, state | {"gradient": None}  # a copy starts with none
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
@@ -315,10 +315,8 @@ class _Children(UserDict[str, Module]):
     """Lessons write `self._modules[name] = layer`, so changes go through to the module."""
 
     def __init__(self, owner: Module) -> None:
-        self.owner, self.data = (
-            owner,
-            {k: v for k, v in vars(owner).items() if isinstance(v, Module)},
-        )
+        self.owner = owner
+        self.data = {k: v for k, v in vars(owner).items() if isinstance(v, Module)}
 
     def __setitem__(self, name: str, child: Module) -> None:
         self.owner.add_module(name, child)

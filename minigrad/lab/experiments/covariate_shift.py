@@ -93,7 +93,6 @@ def run(bench: lab.Bench) -> lab.Findings:
     shift = {arm: runs.measured("shift") for arm, runs in arms.items()}
     loss = {arm: np.mean([run.loss for run in runs], axis=1) for arm, runs in arms.items()}
     restored = shift["noisy BN"].mean() / shift["plain"].mean()
-    lower = partial(lab.beats, lower=True, style=".3f")
     return lab.Findings(
         summary=f"BN takes the shift from {shift['plain'].mean():.2f} deviations a step to "
         f"{shift['BN'].mean():.3f}, and noise restores {restored:.0%} of it; the "
@@ -101,7 +100,13 @@ def run(bench: lab.Bench) -> lab.Findings:
         f"with it and {loss['noisy BN'].mean():.2f} with the noise.",
         checks=[
             lab.beats("The noise restores all the shift", shift["noisy BN"], shift["plain"]),
-            lower("Noisy BN has the lower mean training loss", loss["noisy BN"], loss["plain"]),
+            lab.beats(
+                "Noisy BN has the lower mean training loss",
+                loss["noisy BN"],
+                loss["plain"],
+                lower=True,
+                style=".3f",
+            ),
         ],
         table=[
             {

@@ -24,8 +24,9 @@ Pairs = list[tuple[Any, BatchNorm]]  # a layer, and the BN after it
 def fold_batch_norm(model: M, x: Any) -> M:
     """A copy of the model for inference, with the outputs that the model gives in eval mode.
 
-    One pass over the example input `x` finds each BN that alone consumes the output of a Linear
-    or Conv2d. Those are folded into that layer and replaced by `Identity`; the others stay.
+    A trace of the example input `x` finds each BN that alone consumes the output of a Linear or
+    Conv2d, and a few more passes confirm it. Those are folded into that layer and replaced by
+    `Identity`; the others stay.
     """
     model = copy.deepcopy(model, _detached(members(model))).eval()
     trace = _Trace(model, x)
