@@ -140,7 +140,7 @@ def conv2d(
     window.check(x)
     if x[0] == 0:
         return Conv2d(window, groups).twin(input, weight, bias)
-    if winograd.suits(x, w, window):
+    if winograd.suits(x[1:], weight.array, window):
         return WinogradConv2d(window, groups).apply(input, weight, bias)
     op = DepthwiseConv2d if 1 < groups == x[1] == w[0] else Conv2d
     return op(window, groups).apply(input, weight, bias)
