@@ -12,9 +12,11 @@ cdef enum:
     ALIGNMENT = 64
     SMALL = 1024  # bytes; below this NumPy keeps a cache of its own
     WINDOW = 20000  # allocations after which an old peak is forgotten
+    MOST_CACHED = 250_000_000  # bytes
 
 cdef dict spare = {}  # size: unused byte arrays, the latest (warmest) last
 cdef index held_bytes = 0, needed_bytes = 0  # in all blocks, and asked for by live arrays
+cdef index slack_bytes = 0  # what the blocks of live arrays have beyond that
 cdef index peak = 0, window_peak = 0, allocations = 0
 
 
@@ -32,22 +34,27 @@ cdef class Block:
         PyBuffer_FillInfo(view, self, self.start, self.size, False, flags)
 
     def __dealloc__(self):
-        global needed_bytes
+        global needed_bytes, slack_bytes
         if self.memory is not None:
             needed_bytes -= self.needed
+            slack_bytes -= self.size - self.needed
             (<list>spare.setdefault(self.size, [])).append(self.memory)
+            if held_bytes - needed_bytes > MOST_CACHED:
+                trim(MOST_CACHED)
 
 
-cdef inline bint too_full(index extra) noexcept:
-    """The cache holds no more than half as much again as was lately needed at once."""
-    return held_bytes + extra > peak + peak // 2
+cdef inline index budget() noexcept:
+    """For all blocks: half as much again as was lately needed at once."""
+    return peak + peak // 2
 
 
-cdef int trim() except -1:
+cdef int trim(index allowed) except -1:
+    """Give spare blocks back, until at most `allowed` bytes are held beyond those needed."""
     global held_bytes
-    for size in sorted(spare):  # the smallest go first: large blocks can stand in for them
+    # Those too large to keep go first. Then the smallest: large blocks can stand in for them.
+    for size in sorted(spare, key=lambda size: size * (size <= allowed)):
         blocks = spare.get(size)
-        while blocks and too_full(0):
+        while blocks and held_bytes - needed_bytes > allowed:
             blocks.pop()
             held_bytes -= size
         if not blocks:
@@ -57,14 +64,24 @@ cdef int trim() except -1:
 
 cdef index block_size(index size) except -1:
     """When the cache is full, a roomy block is better than fresh pages."""
-    if too_full(size) and not spare.get(size):
-        roomy = [other for other in list(spare) if size < other <= 4 * size and spare.get(other)]
+    if held_bytes + size > min(budget(), <index>MOST_CACHED) and not spare.get(size):
+        most = min(4 * size, size + MOST_CACHED - slack_bytes)
+        roomy = [other for other in list(spare) if size < other <= most and spare.get(other)]
         return min(roomy, default=size)
     return size
 
 
+def with_room(function, *args):
+    """function(*args). If memory runs out, it gets a second try with the cache emptied."""
+    try:
+        return function(*args)
+    except MemoryError:
+        trim(0)
+    return function(*args)
+
+
 cdef Block allocate(index size):
-    global held_bytes, needed_bytes, peak, window_peak, allocations
+    global held_bytes, needed_bytes, slack_bytes, peak, window_peak, allocations
     cdef Block block = Block.__new__(Block)
     cdef index step = ALIGNMENT
     while step * 16 < size:  # round up by at most an eighth, so that near sizes share blocks
@@ -73,18 +90,19 @@ cdef Block allocate(index size):
     block.size = block_size(block.needed)
     cdef list blocks = spare.get(block.size)
     cdef bint fresh = not blocks
-    block.memory = np.empty(block.size + ALIGNMENT, np.uint8) if fresh else blocks.pop()
+    block.memory = with_room(np.empty, block.size + ALIGNMENT, np.uint8) if fresh else blocks.pop()
     block.start = <char*>cnp.PyArray_DATA(block.memory)
     block.start += ALIGNMENT - <size_t>block.start % ALIGNMENT
     held_bytes += block.size if fresh else 0
     needed_bytes += block.needed
+    slack_bytes += block.size - block.needed
 
     allocations += 1
     peak, window_peak = max(peak, needed_bytes), max(window_peak, needed_bytes)
     if allocations % WINDOW == 0:
         peak, window_peak = window_peak, 0
     if fresh or allocations % WINDOW == 0:
-        trim()
+        trim(budget() - needed_bytes)
     return block
 
 
