@@ -9,11 +9,14 @@ import minigrad
 from minigrad import Tensor
 from minigrad._kernels import kernels
 from minigrad.autograd import GradcheckError, grad
-from minigrad.autograd.checks import Problem, first_order_error, second_order_error
+from minigrad.autograd.checks.jacobian import Tolerance
+from minigrad.autograd.checks.problem import Problem, posed
+from minigrad.autograd.checks.verdict import compare
+from minigrad.autograd.checks.weights import random_weights
 from minigrad.nn import functional as F
 
 TWIN_TOLERANCE = {"float32": 1e-4, "float64": 1e-11}  # relative to the largest value
-DIFFERENCES = 1e-6, 1e-6, 1e-6  # the step, and the absolute and relative tolerance
+DIFFERENCES = Tolerance(eps=1e-6, atol=1e-6, rtol=1e-6)
 
 
 class Row(NamedTuple):
@@ -91,7 +94,7 @@ def twin_error(function: Callable[..., Tensor], inputs: Sequence[Tensor]) -> flo
     for use_twins in (False, True):
         with minigrad.naive(use_twins):
             y = function(*inputs)
-            weights = y.new_tensor(np.random.default_rng(0).standard_normal(y.shape))
+            weights = y.new_tensor(random_weights(y.numel(), "twins").reshape(y.shape))
             sides.append([y, *grad(y, inputs, weights)])
     errors = [((a - b).abs().max() / b.abs().max().clamp(min=0.01)).item() for a, b in zip(*sides)]
     return float(np.max(errors))
@@ -103,10 +106,10 @@ def check_row(row: Row) -> list[tuple[str, bool]]:
     for dtype, tolerance in TWIN_TOLERANCE.items():
         error = twin_error(row.function, row.inputs(37, 19, dtype))
         cells.append((f"{error:.0e}", error <= tolerance))
-    for order_error in (first_order_error, second_order_error):
+    for order in (Problem.first_order, Problem.second_order):
         try:
-            problem = Problem(row.function, row.inputs(3, 3, "float64"))
-            cells.append((f"{order_error(problem, *DIFFERENCES):.0e}", True))
+            with posed(row.function, row.inputs(3, 3, "float64")) as problem:
+                cells.append((f"{compare(order(problem), DIFFERENCES):.0e}", True))
         except GradcheckError as error:
             cells.append((str(error), False))
     return cells

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from minigrad._generator import Generator, stream
+from minigrad._generator import Generator, default_generator, stream
 from minigrad._tensor import Tensor
 from minigrad.engine import Memory
 from minigrad.nn.members import CONTAINERS, members
@@ -20,6 +20,17 @@ def same_random_state() -> Iterator[None]:
         yield
     finally:
         bits.state = state
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Inside the block, the default stream is a new one."""
+    state = dict(vars(default_generator))
+    vars(default_generator).update(vars(Generator().manual_seed(seed)))
+    try:
+        yield
+    finally:
+        _restore(default_generator, Generator, state)
 
 
 @contextmanager
