@@ -7,9 +7,9 @@ import minigrad
 from minigrad import check, nn
 from minigrad.autograd import Function, GradcheckError, gradcheck, gradgradcheck
 from minigrad.engine import Fused, Op
-from minigrad.vision import sources
 from minigrad.nn import functional as F
 from minigrad.ops.batch_norm import BatchNorm
+from minigrad.vision import sources
 
 both_checks = pytest.mark.parametrize("checker", [gradcheck, gradgradcheck])
 small_and_large = pytest.mark.parametrize("size", [6, 3000])
@@ -149,6 +149,15 @@ def test_a_write_to_the_gradient_does_not_mislead_the_blame(make):
     assert "kink" in failure(gradcheck, relu, minigrad.zeros(3))
 
 
+def test_a_write_that_really_spoils_a_shared_gradient_is_reported():
+    def function(x):
+        return as_function(square, scales_in_place)(x) + x
+
+    x = noise(3).requires_grad_()
+    function(x).backward(minigrad.ones_like(x))
+    assert gradcheck(function, x, raise_exception=False) == x.grad.allclose(2 * x + 1)
+
+
 def test_given_grad_outputs_are_not_written_to():
     weights = noise(4, seed=1)
     assert gradgradcheck(as_function(square, scales_in_place), noise(4), weights)
@@ -201,6 +210,7 @@ KINKS = {
     "leaky_relu": (F.leaky_relu, [0.0]),
     "in a curve": (lambda x: (3 * x.relu() + 1).exp().sin(), [0.0]),
     "kinks that cancel": (lambda x: x.relu() - (-x).relu(), [0.0]),
+    "within one op": (lambda x: minigrad.cat([x, -x]).relu() @ x.new_tensor([1, -1]), [0.0]),
     "abs": (as_function(abs, lambda x, g: minigrad.where(x < 0, -g, g)), [0.0]),
     "max": (minigrad.max, [7.0, 7.0, 7.0]),
     "max along an axis": (lambda x: x.max(0).values, [7.0, 1.0, 7.0]),

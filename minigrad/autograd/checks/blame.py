@@ -9,7 +9,7 @@ The two sides' gaps add up to the whole error, so the op with the widest gap is 
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -112,24 +112,38 @@ def blame(
     if op is None or sizes[op] < eps * abs(error) / len(sizes):
         return _constant_gradient(up, down) or NO_OP
 
-    def spread(h: float) -> float:
-        """How far the op's one-sided slopes disagree."""
-        return float(np.ptp([middle.gaps(middle, nudged(t))[op] / t for t in (-h, h / 2, h)]))
-
     step, high, low = next(s for s in zip(middle.steps, up.steps, down.steps) if s[0].op is op)
     if np.asarray(step.output).dtype == np.float32 and not isinstance(op, Call):
         return _cite(step, "it computes in float32, which is too coarse for finite differences")
-    # With the step, the spread shrinks on a smooth curve, stays at a kink, and grows at a jump.
-    far, near = spread(eps), spread(eps / 8)
-    if far > sizes[op] / (8 * eps) and any(
-        math.isclose(near, k * far, rel_tol=0.1) for k in (1, 8)
-    ):
+    if _has_kink(op, middle, nudged, eps, sizes[op] / (2 * eps)):
         return _cite(step, KINK)
     reason = MISMATCH
     for i, (needed, a, b) in enumerate(zip(op.needs, low.inputs, high.inputs)):
         if not needed and np.any(np.nan_to_num(b - a)) and i < _arity(op):
             reason = f"its input {i} changes, but is not in the graph. {LEFT_THE_GRAPH}"
     return _constant_gradient(up, down) or _cite(step, reason)
+
+
+def _has_kink(
+    op: Op, middle: Tape, nudged: Callable[[float], Tape], eps: float, error: float
+) -> bool:
+    """Do the op's one-sided slopes disagree by enough to explain the error, however short the step?
+
+    As the step shrinks, their spread shrinks on a curve, stays at a kink, and grows at a jump.
+    """
+
+    def spread(h: float) -> float:
+        total = 0.0
+        for step, *moved in zip(middle.steps, *(nudged(t).steps for t in (-h, h / 2, h))):
+            if _owner(step) is op and step.op in middle.received:
+                slopes = [(s.output - step.output) / t for s, t in zip(moved, (-h, h / 2, h))]
+                total += _dot(abs(middle.received[step.op]), np.ptp(slopes, axis=0))
+        return total
+
+    far = spread(eps)
+    stays = all(math.isclose(spread(eps / k), far, rel_tol=0.1) for k in (8, 64))
+    grows = all(math.isclose(spread(eps / k), far * k, rel_tol=0.1) for k in (8, 64))
+    return far > error / 4 and (stays or grows)
 
 
 def _constant_gradient(up: Tape, down: Tape) -> str | None:

@@ -85,4 +85,4 @@ class Jacobian:
     def slopes(self, name: str, columns: Any, eps: float, weights: Any = 1) -> Array:
         """Jacobian[:, columns] @ weights, by central differences."""
         up, down = (self.nudged(name, columns, step * weights) for step in (eps, -eps))
-        return (up - down) / (2 * eps)
+        return np.asarray((up - down) / (2 * eps))

@@ -49,7 +49,7 @@ class Search:
             slopes = self.jacobian.slopes(name, column, self.tolerance.eps)
             self.gap(entries, slopes)
             for row in np.flatnonzero(~self.tolerance.allows(entries - slopes, slopes)):
-                yield name, column, _only(self.weights, row)
+                yield name, column, _only(self.weights, int(row))
 
     def by_blocks(self, name: str, claimed: Array) -> Iterator[Suspect]:
         width = claimed.shape[1]

@@ -75,7 +75,7 @@ def _output(jacobian: Jacobian, rows: Array, weights: Array) -> str:
     if weights[rows].tolist() != [1]:
         return "a weighted sum of the outputs: backward is not linear in the gradient that it gets"
     starts = np.cumsum([0, *map(math.prod, jacobian.shapes)])
-    i = np.searchsorted(starts, rows[0], "right") - 1
+    i = int(np.searchsorted(starts, rows[0], "right")) - 1
     element = _element(rows[0] - starts[i], jacobian.shapes[i])
     return jacobian.output_names[i] + (f", element {element}" if element else "")
 
