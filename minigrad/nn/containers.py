@@ -4,17 +4,41 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any, Self
 
 from minigrad.nn.module import Module
 
 
 class _Ordered(Module):
+    @cached_property
+    def _child_names(self) -> list[str]:
+        """The children's names in order, so that `len` and indexing need no search."""
+        return list(self._own_modules())
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        names = self._child_names
+        is_new, had_module = name not in vars(self), name in self._modules
+        super().__setattr__(name, value)
+        if is_new and name in self._modules:
+            names.append(name)
+        elif had_module != (name in self._modules):
+            del vars(self)["_child_names"]
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        vars(self).pop("_child_names", None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy makes its own list of names."""
+        return {name: value for name, value in vars(self).items() if name != "_child_names"}
+
     def __len__(self) -> int:
-        return len(self._modules)
+        return len(self._child_names)
 
     def __iter__(self) -> Iterator[Module]:
-        return iter([child for child in vars(self).values() if isinstance(child, Module)])
+        members = vars(self)
+        return iter([members[name] for name in self._child_names])
 
     def add_module(self, name: str, module: Module | None) -> None:
         if module is None:
@@ -24,14 +48,13 @@ class _Ordered(Module):
     def _name_at(self, index: int) -> str:
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f"index {index} is out of range for {len(self)} modules")
-        return list(self._modules)[index]
+        return self._child_names[index]
 
     def __getitem__(self, index: Any) -> Any:
         if not isinstance(index, slice):
             return getattr(self, self._name_at(index))
-        if isinstance(self, Sequential):
-            return Sequential(dict(list(self._modules.items())[index]))
-        return ModuleList(list(self)[index])
+        chosen = {name: getattr(self, name) for name in self._child_names[index]}
+        return Sequential(chosen) if isinstance(self, Sequential) else ModuleList(chosen.values())
 
     def __setitem__(self, index: int, module: Module) -> None:
         self.add_module(self._name_at(index), module)
@@ -42,7 +65,7 @@ class _Ordered(Module):
         self._renumber(modules)
 
     def _renumber(self, modules: list[Module]) -> None:
-        for name in self._modules:
+        for name in self._child_names:
             delattr(self, name)
         self.extend(modules)
 
@@ -54,7 +77,9 @@ class _Ordered(Module):
 
     def append(self, module: Module) -> Self:
         number = len(self)
-        while hasattr(self, str(number)):  # a slice keeps its old numbers
+        if hasattr(self, str(number)) and number and self._child_names[-1].isdecimal():
+            number = max(number, int(self._child_names[-1]))  # a slice keeps its old numbers
+        while hasattr(self, str(number)):
             number += 1
         self.add_module(str(number), module)
         return self

@@ -45,6 +45,8 @@ class Linear(Weighted):
 class Conv2d(Weighted):
     """A convolution over (N, C, H, W). `padding` is numbers, "same" or "valid"."""
 
+    padding_mode = "zeros"
+
     def __init__(
         self,
         in_channels: int,
@@ -63,9 +65,7 @@ class Conv2d(Weighted):
                 f"groups={groups} must divide {in_channels} and {out_channels} channels"
             )
         if padding_mode != "zeros":
-            raise NotImplementedError(
-                f"padding_mode {padding_mode!r} is not implemented: use F.pad"
-            )
+            raise _no_padding_mode(padding_mode)
         self.in_channels, self.out_channels, self.groups = in_channels, out_channels, groups
         self.kernel_size = pair_of("kernel_size", kernel_size, 1)
         self.stride, self.dilation = pair_of("stride", stride, 1), pair_of("dilation", dilation, 1)
@@ -79,8 +79,12 @@ class Conv2d(Weighted):
         super().__init__((out_channels, in_channels // groups, *self.kernel_size), bias, **to)
 
     def forward(self, input: Tensor) -> Tensor:
-        options = self.stride, self.padding, self.dilation, self.groups
-        return F.conv2d(input, self.weight, self.bias, *options)
+        return self._conv_forward(input, self.weight, self.bias)
+
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        if self.padding_mode != "zeros":
+            raise _no_padding_mode(self.padding_mode)
+        return F.conv2d(input, weight, bias, self.stride, self.padding, self.dilation, self.groups)
 
     def extra_repr(self) -> str:
         text = f"{self.in_channels}, {self.out_channels}, kernel_size={self.kernel_size}"
@@ -91,8 +95,14 @@ class Conv2d(Weighted):
         return text + ", bias=False" * (self.bias is None)
 
 
+def _no_padding_mode(mode: str) -> NotImplementedError:
+    return NotImplementedError(f"padding_mode {mode!r} is not implemented: use F.pad")
+
+
 class Embedding(Module):
     """A table with one trained vector for each index."""
+
+    max_norm, scale_grad_by_freq, sparse = None, False, False
 
     def __init__(
         self, num_embeddings: int, embedding_dim: int, padding_idx: int | None = None, **to: Any
@@ -104,10 +114,15 @@ class Embedding(Module):
 
     def reset_parameters(self) -> None:
         init.normal_(self.weight)
+        self._fill_padding_idx_with_zero()
+
+    def _fill_padding_idx_with_zero(self) -> None:
         if self.padding_idx is not None:
             self.weight.data[self.padding_idx] = 0
 
     def forward(self, input: Tensor) -> Tensor:
+        if self.max_norm is not None or self.scale_grad_by_freq or self.sparse:
+            raise NotImplementedError("max_norm, scale_grad_by_freq and sparse are not implemented")
         return F.embedding(input, self.weight, self.padding_idx)
 
     def extra_repr(self) -> str:

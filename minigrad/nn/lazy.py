@@ -1,9 +1,9 @@
 """Layers that learn their input's size from the first call, and then become the real class."""
 
 import math
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from minigrad._random import get_rng_state, set_rng_state
 from minigrad._tensor import Tensor
 from minigrad.nn.layers import Conv2d, Linear
 from minigrad.nn.module import Module
@@ -16,8 +16,10 @@ class Lazy(Module):
     was made before the first call still trains them."""
 
     real: ClassVar[Any]
+    reset_parameters: Any
     input_dim: ClassVar[int]  # where the input shows the size
     saved_as: ClassVar[dict[str, int]]  # where a state dict does
+    _never_called = *Module._never_called, "cls_to_become", "initialize_parameters"
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._arguments = args, kwargs
@@ -29,12 +31,17 @@ class Lazy(Module):
     def _become_real(self, size: int) -> None:
         args, kwargs = self._arguments
         grown = self.real(size, *args, **kwargs)
+        for name in ("out_features", "out_channels", "kernel_size", "groups"):
+            if getattr(self, name, None) != getattr(grown, name, None):
+                raise ValueError(f"{name} has changed since this layer was made: make a new one")
         for name, value in vars(grown).items():
             own = getattr(self, name, None)
             if isinstance(own, Tensor) and isinstance(value, Tensor):
                 own.data = value.to(own.dtype)
             elif name in ("in_features", "in_channels", "num_features"):
                 setattr(self, name, value)
+        if type(self).reset_parameters is not self.real.reset_parameters:
+            self.reset_parameters()
         del self._arguments
         self.__class__ = self.real
 
@@ -48,11 +55,17 @@ class Lazy(Module):
         self._become_real(input.size(self.input_dim))
         return self.forward(input)
 
-    def _before_loading(self, state_dict: Mapping[str, Any], prefix: str) -> None:
+    def _load_from_state_dict(
+        self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any
+    ) -> None:
         for name, dim in self.saved_as.items():
             value = state_dict.get(prefix + name)
             if isinstance(value, Tensor) and value.ndim > dim and value.numel():
-                return self._become_real(value.shape[dim] * getattr(self, "groups", 1))
+                random_state = get_rng_state()  # a resumed run's must not move
+                self._become_real(value.shape[dim] * getattr(self, "groups", 1))
+                set_rng_state(random_state)
+                break
+        Module._load_from_state_dict(self, state_dict, prefix, *args, **kwargs)
 
 
 class LazyLinear(Lazy, Linear):

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict, UserDict
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from minigrad._device import conversion
 from minigrad._tensor import Tensor
 from minigrad.engine.hooks import Handle
-from minigrad.engine.mode import no_grad
+from minigrad.nn.state import IncompatibleKeys, State, load
+from minigrad.nn.torch_internals import TorchInternals
 from minigrad.ops.operands import FLOAT32, FLOAT64, check_tensors
 
 
@@ -31,17 +32,7 @@ class Parameter(Tensor):
         return f"Parameter containing:\n{super().__repr__()}"
 
 
-class IncompatibleKeys(NamedTuple):
-    missing_keys: list[str]
-    unexpected_keys: list[str]
-
-    def __repr__(self) -> str:
-        if not self.missing_keys and not self.unexpected_keys:
-            return "<All keys matched successfully>"
-        return f"IncompatibleKeys({self._asdict()})"
-
-
-class Module:
+class Module(TorchInternals):
     """Subclass this, set layers and parameters as attributes, and write `forward`."""
 
     training = True
@@ -145,10 +136,8 @@ class Module:
         self._register(name, tensor, Tensor)
         self._buffer_names = {**self._buffer_names, name: persistent}
 
-    @property
-    def _modules(self) -> Mapping[str, Module]:
-        """Every child by name, repeats included."""
-        return _Children(self)
+    def _own_modules(self) -> dict[str, Module]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, Module)}
 
     def _own_parameters(self) -> dict[str, Parameter]:
         return {name: value for name, value in vars(self).items() if isinstance(value, Parameter)}
@@ -158,21 +147,24 @@ class Module:
         return {k: v for k, v in buffers.items() if v is not None and not isinstance(v, Parameter)}
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
-        return _without_repeats(iter(self._modules.items()))
+        return _without_repeats(iter(self._own_modules().items()))
 
     def named_modules(
-        self, prefix: str = "", remove_duplicate: bool = True
+        self, memo: set[Any] | None = None, prefix: str = "", remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Module]]:
-        seen, stack = set(), [(prefix, self)]
-        while stack:
-            path, module = stack.pop()
-            if not remove_duplicate or id(module) not in seen:
-                seen.add(id(module))
-                yield path, module
-                stack += [(_join(path, k), child) for k, child in module._modules.items()][::-1]
+        memo = set() if memo is None else memo
+        if id(self) in memo or (type(self).__hash__ is not None and self in memo):
+            return
+        if remove_duplicate:
+            memo.add(id(self))  # by id, for a dataclass compares by value
+        else:
+            _refuse_cycles(self)
+        yield prefix, self
+        for name, child in self._own_modules().items():
+            yield from child.named_modules(memo, _join(prefix, name), remove_duplicate)
 
     def _named(self, own: Callable[[Module], Any], prefix: str, recurse: bool) -> Any:
-        modules = self.named_modules(prefix) if recurse else [(prefix, self)]
+        modules = self.named_modules(prefix=prefix) if recurse else [(prefix, self)]
         pairs = ((_join(path, k), v) for path, module in modules for k, v in own(module).items())
         return _without_repeats(pairs)
 
@@ -199,6 +191,7 @@ class Module:
     # Changing every member
 
     def apply(self, fn: Callable[[Module], object]) -> Self:
+        _refuse_cycles(self)
         for child in self.children():
             child.apply(fn)
         fn(self)
@@ -209,6 +202,7 @@ class Module:
             raise ValueError(
                 "train() only sets the mode, to True or False; it does not fit a model"
             )
+        _refuse_cycles(self)
         self.training = mode
         for child in self.children():
             child.train(mode)
@@ -230,14 +224,8 @@ class Module:
         dtype = conversion(*args, **kwargs)
         if dtype is not None and dtype.kind != "f":
             raise TypeError(f"a module converts to float32 or float64, not {dtype}")
-        for module in self.modules() if dtype else ():
-            for parameter in module._own_parameters().values():  # an optimizer may hold these
-                for x in (parameter, parameter.grad):
-                    if x is not None and x.is_floating_point() and x.dtype != dtype:
-                        x.data = x.data.to(dtype)
-            for name, buffer in module._own_buffers().items():  # the caller may hold these
-                if buffer.is_floating_point():
-                    setattr(module, name, buffer.to(dtype))
+        _refuse_cycles(self)
+        self._apply(lambda x: x.to(dtype) if dtype and x.is_floating_point() else x)
         return self
 
     def float(self) -> Self:
@@ -247,56 +235,30 @@ class Module:
         return self.to(FLOAT64)
 
     def cpu(self) -> Self:
-        return self
+        return self.to("cpu")
 
     def cuda(self, device: Any = None) -> Self:
         return self.to("cuda")
 
     # State
 
-    def _saved_tensors(self) -> Iterator[tuple[str, Module, Tensor]]:
-        for path, module in self.named_modules(remove_duplicate=False):
-            saved = {k: v for k, v in module._own_buffers().items() if module._buffer_names[k]}
-            for name, tensor in (module._own_parameters() | saved).items():
-                yield _join(path, name), module, tensor
-
-    def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> dict[str, Tensor]:
+    def state_dict(
+        self, destination: State | None = None, prefix: str = "", keep_vars: bool = False
+    ) -> State:
         """The parameters and buffers by name. They share the module's memory."""
-        return OrderedDict(
-            (prefix + k, x if keep_vars else x.detach()) for k, _, x in self._saved_tensors()
-        )
+        _refuse_cycles(self)
+        state = OrderedDict() if destination is None else destination
+        self._save_to_state_dict(state, prefix, keep_vars)
+        for name, child in self._own_modules().items():
+            child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
+        return state
 
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True
     ) -> IncompatibleKeys:
         """Copy values in. If any does not fit, nothing changes."""
-        if not isinstance(state_dict, Mapping):
-            got = type(state_dict).__name__
-            raise TypeError(f"expected a state dict, as minigrad.load(path) gives, got {got}")
-        for path, module in self.named_modules():
-            module._before_loading(state_dict, _join(path, ""))
-        own = {name: tensor for name, _, tensor in self._saved_tensors()}
-        missing = [k for k in own if k not in state_dict and not k.endswith("num_batches_tracked")]
-        keys = IncompatibleKeys(missing, [name for name in state_dict if name not in own])
-        kinds = zip(("Missing", "Unexpected"), keys if strict else ())
-        problems = [f"{kind} key(s) in state_dict: {names}" for kind, names in kinds if names]
-        pairs = {name: (own[name], state_dict[name]) for name in own if name in state_dict}
-        for name, (tensor, value) in pairs.items():
-            if not isinstance(value, Tensor):
-                problems.append(f"{name} is a {type(value).__name__}, not a minigrad Tensor")
-            elif value.shape != tensor.shape:
-                shapes = f"{value.array.shape} in the state dict, {tensor.array.shape} in the model"
-                problems.append(f"size mismatch for {name}: {shapes}")
-        if problems:
-            title = f"Error(s) in loading state_dict for {type(self).__name__}:"
-            raise RuntimeError("\n\t".join([title, *problems]))
-        with no_grad():
-            for tensor, value in pairs.values():
-                tensor.copy_(value)
-        return keys
-
-    def _before_loading(self, state_dict: Mapping[str, Any], prefix: str) -> None:
-        """A lazy layer takes its sizes from the state dict here."""
+        _refuse_cycles(self)
+        return load(self, state_dict, strict)
 
     # Printing
 
@@ -304,27 +266,31 @@ class Module:
         return ""
 
     def __repr__(self) -> str:
-        lines = self.extra_repr().splitlines()
-        if not self._modules and len(lines) <= 1:
-            return f"{type(self).__name__}({''.join(lines)})"
-        lines += [f"({name}): {child!r}" for name, child in self._modules.items()]
-        return "\n".join([f"{type(self).__name__}(", *lines]).replace("\n", "\n  ") + "\n)"
+        _refuse_cycles(self)
+        kind, lines = self._get_name(), self.extra_repr().splitlines()
+        children = [f"({name}): {child!r}" for name, child in self._own_modules().items()]
+        if not children and len(lines) <= 1:
+            return f"{kind}({''.join(lines)})"
+        return "\n".join([f"{kind}(", *lines, *children]).replace("\n", "\n  ") + "\n)"
 
 
-class _Children(UserDict[str, Module]):
-    """Lessons write `self._modules[name] = layer`, so changes go through to the module."""
+def _refuse_cycles(model: Module) -> None:
+    """A walk down through a module that holds itself would never end."""
+    finished: dict[int, bool] = {}
 
-    def __init__(self, owner: Module) -> None:
-        self.owner = owner
-        self.data = {k: v for k, v in vars(owner).items() if isinstance(v, Module)}
+    def visit(module: Module, path: str) -> None:
+        finished[id(module)] = False
+        for name, child in module._own_modules().items():
+            if id(child) not in finished:
+                visit(child, _join(path, name))
+            elif not finished[id(child)]:
+                raise RecursionError(
+                    f"{_join(path, name)!r} is a {type(child).__name__} that contains itself. To "
+                    "refer to a module without owning it, keep it in a list"
+                )
+        finished[id(module)] = True
 
-    def __setitem__(self, name: str, child: Module) -> None:
-        self.owner.add_module(name, child)
-        self.data[name] = child
-
-    def __delitem__(self, name: str) -> None:
-        del self.data[name]
-        delattr(self.owner, name)
+    visit(model, "")
 
 
 def clear_gradients(parameters: Any, set_to_none: bool) -> None:

@@ -35,9 +35,15 @@ class BatchNorm(Affine):
     """
 
     shapes: ClassVar[dict[int, str]]  # the inputs that it takes, by their number of dimensions
+    _dims_known_to_pass: ClassVar[tuple[int, ...]] = ()  # for these, forward saves a call
     running_mean: Tensor | None
     running_var: Tensor | None
     num_batches_tracked: Tensor | None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        own_check = cls._check_input_dim is not BatchNorm._check_input_dim
+        cls._dims_known_to_pass = () if own_check else tuple(getattr(cls, "shapes", ()))
 
     def __init__(
         self,
@@ -67,7 +73,7 @@ class BatchNorm(Affine):
             raise ValueError(f"expected input of shape {expected}, got {input.array.shape}{hint}")
 
     def forward(self, input: Tensor) -> Tensor:
-        if not isinstance(input, Tensor) or input.array.ndim not in self.shapes:
+        if not isinstance(input, Tensor) or input.array.ndim not in self._dims_known_to_pass:
             self._check_input_dim(input)
         mean, variance, momentum = self.running_mean, self.running_var, self.momentum
         if self.training and not self.track_running_stats:

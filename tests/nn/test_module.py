@@ -156,3 +156,42 @@ def test_what_would_be_lost_or_trained_by_mistake_is_refused():
         nn.ModuleList([nn.ReLU(), None])
     with pytest.raises(TypeError, match="cannot be a Parameter"):
         nn.Module().register_buffer("b", nn.Parameter(minigrad.ones(1)))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "model.state_dict()",
+        "model.load_state_dict({})",
+        "model.eval()",
+        "model.apply(lambda module: module.requires_grad_(False))",
+        "model.double()",
+        "repr(model)",
+        "list(model.named_modules(remove_duplicate=False))",
+    ],
+)
+def test_a_model_that_contains_itself_is_refused_before_anything_changes(code):
+    model = nn.Sequential(nn.Linear(1, 1), network())
+    model[1][2].parent = model[1]
+    with pytest.raises(RecursionError, match=r"'1\.2\.parent' is a Sequential that contains"):
+        eval(code)
+    assert all(p.requires_grad and p.dtype == minigrad.float32 for p in model.parameters())
+    assert all(module.training for module in model.modules())
+
+
+def test_a_failed_load_leaves_lazy_layers_extra_state_and_graphs_as_they_were():
+    class Notes(nn.Linear):
+        def set_extra_state(self, state):
+            self.notes.append(state)
+
+    model = nn.Sequential(nn.LazyLinear(2), nn.LazyBatchNorm1d(), Notes(3, 1))
+    model[2].notes, random_state = [], minigrad.get_rng_state()
+    loss = model[2](X.clone().requires_grad_()).sum()
+    state = {"0.weight": minigrad.ones(2, 5), "1.weight": minigrad.ones(2), "2._extra_state": 1}
+    with pytest.raises(RuntimeError, match="Missing"):
+        model.load_state_dict(state | {"2.weight": minigrad.ones(1, 3)})
+    assert model[2].notes == [] and minigrad.get_rng_state().equal(random_state)
+    assert type(model[0]) is nn.LazyLinear and model[1].running_mean.shape == (0,)
+    assert model[:2](X).shape == (4, 2) and model[0].in_features == 3
+    loss.backward()
+    assert model[2].bias.grad.item() == 4

@@ -1,0 +1,130 @@
+"""Saving a model's tensors by name, and loading them. Each module handles its own, and a subclass
+can change how: see torch_internals.py."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Container, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from minigrad._tensor import Tensor
+from minigrad.engine import Array
+from minigrad.engine.mode import no_grad
+
+if TYPE_CHECKING:
+    from minigrad.nn.module import Module
+
+State = dict[str, Any]
+EXTRA = "_extra_state"  # the key of what `get_extra_state` returns
+
+
+class IncompatibleKeys(NamedTuple):
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+    def __repr__(self) -> str:
+        if not self.missing_keys and not self.unexpected_keys:
+            return "<All keys matched successfully>"
+        return f"IncompatibleKeys({self._asdict()})"
+
+
+def _saved_tensors(module: Module) -> dict[str, Tensor]:
+    buffers = {k: v for k, v in module._own_buffers().items() if module._buffer_names[k]}
+    return {**module._own_parameters(), **buffers}
+
+
+def save_own(module: Any, state: State, prefix: str, keep_vars: bool) -> None:
+    for name, tensor in _saved_tensors(module).items():
+        state[prefix + name] = tensor if keep_vars else tensor.detach()
+    if hasattr(type(module), "get_extra_state"):
+        state[prefix + EXTRA] = module.get_extra_state()
+
+
+def load_own(
+    module: Any, state: State, prefix: str, keys: IncompatibleKeys, problems: list[str]
+) -> None:
+    """Copy in what fits the module itself, and note what does not in `keys` and `problems`."""
+    own: State = {prefix + name: tensor for name, tensor in _saved_tensors(module).items()}
+    if hasattr(type(module), "set_extra_state"):
+        own[prefix + EXTRA] = None
+    for key, tensor in own.items():
+        value = state.get(key)
+        if key not in state:
+            if not key.endswith("num_batches_tracked"):  # many published weights lack it
+                keys.missing_keys.append(key)
+        elif tensor is None:
+            module.set_extra_state(value)
+        elif not isinstance(value, Tensor):
+            problems.append(f"{key} is a {type(value).__name__}, not a minigrad Tensor")
+        elif value.shape != tensor.shape:
+            shapes = f"{value.array.shape} in the state dict, {tensor.array.shape} in the model"
+            problems.append(f"size mismatch for {key}: {shapes}")
+        else:
+            with no_grad():
+                tensor.copy_(value)
+    children = module._own_modules()
+    keys.unexpected_keys.extend(
+        key for key in state if key not in own and _child_of(key, prefix, children) is None
+    )
+
+
+def _child_of(key: Any, prefix: str, children: Container[str]) -> str | None:
+    name = str(key).removeprefix(prefix)
+    while name := name.rpartition(".")[0]:
+        if name in children:
+            return name
+    return None
+
+
+def load(model: Module, state_dict: Mapping[str, Any], strict: bool) -> IncompatibleKeys:
+    if not isinstance(state_dict, Mapping):
+        got = type(state_dict).__name__
+        raise TypeError(f"expected a state dict, as minigrad.load(path) gives, got {got}")
+    keys = IncompatibleKeys([], [])
+    problems: list[str] = []
+
+    def visit(module: Module, state: State, prefix: str) -> None:
+        metadata = module._metadata_for_loading()
+        module._load_from_state_dict(state, prefix, metadata, True, *keys, problems)
+        children = module._own_modules()
+        shares: defaultdict[str | None, State] = defaultdict(dict)
+        for key, value in state.items():
+            shares[_child_of(key, prefix, children)][key] = value
+        for name, child in children.items():
+            visit(child, shares[name], f"{prefix}{name}.")
+
+    with _all_or_nothing(model):
+        visit(model, dict(state_dict), "")
+        kinds = zip(("Missing", "Unexpected"), keys if strict else ())
+        problems[:0] = [f"{kind} key(s) in state_dict: {names}" for kind, names in kinds if names]
+        if problems:
+            title = f"Error(s) in loading state_dict for {type(model).__name__}:"
+            raise RuntimeError("\n\t".join([title, *problems]))
+    return keys
+
+
+@contextmanager
+def _all_or_nothing(model: Module) -> Iterator[None]:
+    """After an error, put back every module's attributes, and what its tensors, lists and dicts
+    held. A subclass may load in any way, so there is no telling beforehand whether a state fits."""
+    with ExitStack() as undo:
+        for module in model.modules():
+            undo.callback(setattr, module, "__class__", type(module))  # a lazy layer changes it
+            for x in vars(module), *vars(module).values():
+                if isinstance(x, Tensor) and x.array.flags.writeable:
+                    undo.callback(_put_back, x, dict(vars(x)), x.array.copy(), x.memory.written)
+                elif type(x) in (dict, list):
+                    undo.callback(_refill, x, x.copy())
+        yield
+        undo.pop_all()
+
+
+def _refill(container: Any, contents: Any) -> None:
+    container.clear()
+    (container.update if isinstance(container, dict) else container.extend)(contents)
+
+
+def _put_back(x: Tensor, attributes: State, values: Array, written: int) -> None:
+    _refill(vars(x), attributes)
+    x.array[...], x.memory.written = values, written
