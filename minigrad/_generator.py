@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from minigrad._device import conversion
 from minigrad._kernels import empty
 from minigrad.engine import Array, DType, Shape
 from minigrad.ops.sources import check_shape
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
 
 
 class Generator:
@@ -28,6 +31,34 @@ class Generator:
 
     def initial_seed(self) -> int:
         return self._seed
+
+    def get_state(self) -> Tensor:
+        """PCG64's four numbers, in 16 little-endian bytes each."""
+        from minigrad._tensor import from_array  # not at the top, for Tensor's methods draw here
+
+        state = stream(self).bit_generator.state
+        pcg = state["state"]
+        numbers = pcg["state"], pcg["inc"], state["has_uint32"], state["uinteger"]
+        data = b"".join(number.to_bytes(16, "little") for number in numbers)
+        return from_array(np.array(list(data), np.uint8))
+
+    def set_state(self, new_state: Tensor) -> Self:
+        """Go back to a state from `get_state` or `get_rng_state`."""
+        expected = "expected the 64 bytes that get_rng_state() or Generator.get_state() returned"
+        array = getattr(new_state, "array", None)
+        if not isinstance(array, np.ndarray) or array.shape != (64,) or array.dtype != np.uint8:
+            raise RuntimeError(expected)
+        rows = array.reshape(4, 16)
+        state, inc, has_uint32, uinteger = (int.from_bytes(row.tobytes(), "little") for row in rows)
+        if inc % 2 == 0 or has_uint32 > 1 or uinteger >= 2**32:
+            raise RuntimeError(f"{expected}, but these are no such state")
+        stream(self).bit_generator.state = {
+            "bit_generator": "PCG64",
+            "state": {"state": state, "inc": inc},
+            "has_uint32": has_uint32,
+            "uinteger": uinteger,
+        }
+        return self
 
 
 default_generator = Generator().manual_seed(int.from_bytes(os.urandom(8)))

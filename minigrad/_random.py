@@ -18,24 +18,13 @@ def manual_seed(seed: int) -> Generator:
 
 
 def get_rng_state() -> Tensor:
-    """The default stream's state: PCG64's four numbers, in 16 little-endian bytes each."""
-    state = stream().bit_generator.state
-    numbers = state["state"]["state"], state["state"]["inc"], state["has_uint32"], state["uinteger"]
-    return from_array(np.array([list(n.to_bytes(16, "little")) for n in numbers], np.uint8).ravel())
+    """The default stream's state, in 64 bytes."""
+    return default_generator.get_state()
 
 
 def set_rng_state(new_state: Tensor) -> None:
     """Go back to a state from `get_rng_state`."""
-    if not isinstance(new_state, Tensor) or new_state.shape != (64,) or new_state.dtype != np.uint8:
-        raise RuntimeError("expected the 64 bytes that minigrad.get_rng_state() returned")
-    rows = new_state.array.reshape(4, 16)
-    state, inc, has_uint32, uinteger = (int.from_bytes(row.tobytes(), "little") for row in rows)
-    stream().bit_generator.state = {
-        "bit_generator": "PCG64",
-        "state": {"state": state, "inc": inc},
-        "has_uint32": has_uint32,
-        "uinteger": uinteger,
-    }
+    default_generator.set_state(new_state)
 
 
 def rand(*sizes: Any, size: Any = None, generator: Any = None, **options: Any) -> Tensor:
