@@ -1,7 +1,8 @@
 """The update rules. SGD, Adagrad and Adam run in _kernels/optimizers.pxi.
 
 Below, g is the gradient plus weight_decay times the parameter p. All take `maximize`, and accept
-and ignore `foreach` and `fused`, which are hints about hardware.
+and ignore `foreach` and `fused`, which are hints about hardware. A setting of 0 turns its term
+off, where multiplying by it would turn an infinity into NaN.
 """
 
 import math
@@ -77,7 +78,7 @@ class SGD(Rule):
         lr, decay, momentum = group["lr"], group["weight_decay"], group["momentum"]
         if not momentum:
             return _in_kernel("sgd", p, grad, None, None, (lr, decay, 0, 0, False))
-        share = 1 - group["dampening"] if "momentum_buffer" in state else 1
+        share = 1 - group["dampening"] if state.get("momentum_buffer") is not None else 1
         velocity = _buffer(state, "momentum_buffer", p).array
         _in_kernel("sgd", p, grad, velocity, None, (lr, decay, momentum, share, group["nesterov"]))
 
@@ -132,6 +133,8 @@ class Adam(Rule):
             raise NotImplementedError("amsgrad=True is not implemented")
 
     def update(self, p: Tensor, grad: Tensor, state: Settings, group: Settings) -> None:
+        if group["amsgrad"]:  # loaded, or set later
+            self.check(group)
         lr, decay, (beta1, beta2) = group["lr"], group["weight_decay"], group["betas"]
         decay, shrink = (0, 1 - lr * decay) if group["decoupled_weight_decay"] else (decay, 1)
         # The averages start at 0. Correcting for that only rescales lr and eps.
@@ -158,14 +161,26 @@ class AdamW(Adam):
         options["decoupled_weight_decay"] = True
         super().__init__(params, lr, betas, eps, weight_decay, amsgrad, **options)
 
+    def load_state_dict(self, state_dict: Settings) -> None:
+        super().load_state_dict(state_dict)
+        for group in self.param_groups:
+            group["decoupled_weight_decay"] = True  # Adam's state fits, and says otherwise
+
 
 def _decayed(grad: Tensor, p: Tensor, group: Settings) -> Tensor:
     decay: float = group["weight_decay"]
     return grad + p * decay if decay else grad
 
 
+def _blend(state: Settings, name: str, value: Tensor, old: float, new: float) -> Tensor:
+    """buffer = old * buffer + new * value"""
+    buffer = _buffer(state, name, value)
+    buffer = buffer.mul_(old) if old else buffer.zero_()
+    return buffer.add_(value, alpha=new) if new else buffer
+
+
 def _average(state: Settings, name: str, value: Tensor, keep: float) -> Tensor:
-    return _buffer(state, name, value).mul_(keep).add_(value, alpha=1 - keep)
+    return _blend(state, name, value, keep, 1 - keep)
 
 
 class RMSprop(Rule):
@@ -194,8 +209,9 @@ class RMSprop(Rule):
             variance = variance - _average(state, "grad_avg", g, group["alpha"]) ** 2
         change = g / variance.sqrt().add_(group["eps"])
         if group["momentum"]:
-            change = _buffer(state, "momentum_buffer", p).mul_(group["momentum"]).add_(change)
-        p.sub_(change, alpha=group["lr"])
+            change = _blend(state, "momentum_buffer", change, group["momentum"], 1)
+        if group["lr"]:
+            p.sub_(change, alpha=group["lr"])
 
 
 class Adadelta(Rule):
@@ -211,10 +227,13 @@ class Adadelta(Rule):
         weight_decay: float = 0,
         **options: Any,
     ) -> None:
-        if rho > 1:
-            raise ValueError(f"Invalid rho: {rho}; it must be between 0 and 1")
         settings = {"lr": lr, "rho": rho, "eps": eps, "weight_decay": weight_decay}
         super().__init__(params, settings=settings, **options)
+
+    def check(self, group: Settings) -> None:
+        super().check(group)
+        if group["rho"] > 1:
+            raise ValueError(f"Invalid rho: {group['rho']}; it must be between 0 and 1")
 
     def update(self, p: Tensor, grad: Tensor, state: Settings, group: Settings) -> None:
         _count_step(state)
@@ -222,4 +241,5 @@ class Adadelta(Rule):
         variance = _average(state, "square_avg", g * g, group["rho"])
         change = g * ((_buffer(state, "acc_delta", p) + eps) / (variance + eps)).sqrt()
         _average(state, "acc_delta", change * change, group["rho"])
-        p.sub_(change, alpha=group["lr"])
+        if group["lr"]:
+            p.sub_(change, alpha=group["lr"])

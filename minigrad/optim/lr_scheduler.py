@@ -2,6 +2,7 @@
 
 import copy
 import math
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from inspect import isroutine
 from typing import Any
@@ -11,6 +12,8 @@ from minigrad.optim.optimizer import Optimizer
 
 class LRScheduler:
     """Subclasses write `get_lr`. Most scale the current rates, so schedulers can be combined."""
+
+    _stepping = False
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         if not isinstance(optimizer, Optimizer):
@@ -22,6 +25,8 @@ class LRScheduler:
                 raise KeyError("to resume at last_epoch, load the optimizer's state dict first")
         self.optimizer, self.last_epoch = optimizer, last_epoch
         self.base_lrs = [group["initial_lr"] for group in optimizer.param_groups]
+        if optimizer._loaded and optimizer._rates_to_resume is None:  # the first step changes them
+            optimizer._rates_to_resume = [group["lr"] for group in optimizer.param_groups]
         self._step_count = 0
         self.step()
 
@@ -29,14 +34,34 @@ class LRScheduler:
         raise NotImplementedError
 
     def _rates(self) -> list[float]:
+        if not self._stepping:
+            warnings.warn("get_lr() is for step(): use get_last_lr() for the rate", stacklevel=3)
         return [group["lr"] for group in self.optimizer.param_groups]
 
+    def _set_rates(self, rates: list[float]) -> None:
+        groups = self.optimizer.param_groups
+        if len(rates) != len(groups):
+            raise ValueError(f"the scheduler has {len(rates)} rates for {len(groups)} groups")
+        for group, lr in zip(groups, rates):
+            group["lr"] = lr
+
     def step(self) -> None:
+        if self._step_count == 1 and not self.optimizer._stepped:
+            warnings.warn(
+                "scheduler.step() was called before optimizer.step(), which skips the first rate "
+                "of the schedule: call them in the opposite order",
+                stacklevel=2,
+            )
+        if self._step_count:
+            self.optimizer._rates_to_resume = None
         self.last_epoch += 1
         self._step_count += 1
-        self._last_lr = self.get_lr()
-        for group, lr in zip(self.optimizer.param_groups, self._last_lr):
-            group["lr"] = lr
+        self._stepping = True
+        try:
+            self._last_lr = list(self.get_lr())
+        finally:
+            del self._stepping
+        self._set_rates(self._last_lr)
 
     def get_last_lr(self) -> list[float]:
         return list(self._last_lr)
@@ -45,7 +70,17 @@ class LRScheduler:
         return {name: value for name, value in vars(self).items() if name != "optimizer"}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        vars(self).update(copy.deepcopy(state_dict))
+        """Go on at the saved rates, whether the optimizer is loaded before, after or not at all.
+
+        Its own rates come first, for they include other schedulers' work, and changes by hand.
+        """
+        optimizer, state = self.optimizer, copy.deepcopy(state_dict)
+        if optimizer._rates_to_resume is not None:
+            self._set_rates(optimizer._rates_to_resume)
+            optimizer._rates_to_resume = None
+        elif not (optimizer._loaded or optimizer._stepped) and "_last_lr" in state:
+            self._set_rates(state["_last_lr"])
+        vars(self).update(state)
 
 
 class StepLR(LRScheduler):

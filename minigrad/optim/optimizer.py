@@ -1,6 +1,8 @@
 """What optimizers share: groups of parameters with their settings, and state for each."""
 
 import copy
+import functools
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -15,6 +17,22 @@ Settings = dict[str, Any]
 class Optimizer:
     """Subclasses write `update`, for one parameter, or `step`, for all."""
 
+    # What a scheduler needs to know.
+    _stepped = False
+    _loaded = False
+    _rates_to_resume: list[float] | None = None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if (own_step := cls.step) is not Optimizer.step:
+
+            @functools.wraps(own_step)
+            def step(self: Optimizer, *args: Any, **kwargs: Any) -> Any:
+                self._stepped = True
+                return own_step(self, *args, **kwargs)
+
+            cls.step = step  # type: ignore[method-assign]
+
     def __init__(self, params: Iterable[Any], defaults: Settings) -> None:
         if isinstance(params, Tensor) or not isinstance(params, Iterable):
             raise TypeError(
@@ -23,7 +41,7 @@ class Optimizer:
             )
         self.defaults = defaults
         self.param_groups: list[Settings] = []
-        self.state: defaultdict[Tensor, Settings] = defaultdict(dict)
+        self.state: defaultdict[Any, Settings] = defaultdict(dict)
         groups = list(params)
         if not groups:
             raise ValueError(
@@ -34,7 +52,12 @@ class Optimizer:
             self.add_param_group(group)
 
     def add_param_group(self, param_group: Settings) -> None:
+        """The dict itself becomes the group, so later changes to it count."""
+        if not isinstance(param_group, dict):
+            raise TypeError(f"a parameter group is a dict, not a {type(param_group).__name__}")
         given = param_group["params"]
+        if isinstance(given, set | frozenset):
+            raise TypeError("a set's order changes from run to run: pass the parameters in a list")
         params = [given] if isinstance(given, Tensor) else list(given)
         params = [p[1] if isinstance(p, tuple) else p for p in params]  # from named_parameters
         for p in params:
@@ -49,7 +72,10 @@ class Optimizer:
             raise ValueError("some parameters appear in more than one parameter group")
         group = {**self.defaults, **param_group, "params": list(dict.fromkeys(params))}
         self.check(group)
-        self.param_groups.append(group)
+        if len(group["params"]) < len(params):
+            warnings.warn("a group has duplicate parameters: each is stepped once", stacklevel=2)
+        param_group.update(group)
+        self.param_groups.append(param_group)
 
     def check(self, group: Settings) -> None:
         """Raise ValueError for settings that make no sense."""
@@ -64,6 +90,7 @@ class Optimizer:
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient. `closure` computes the loss, if given."""
         loss = None if closure is None else enable_grad(closure)()
+        self._stepped = True
         with no_grad():
             for group in self.param_groups:
                 maximize = group.get("maximize")
@@ -78,7 +105,8 @@ class Optimizer:
     def state_dict(self) -> Settings:
         """Settings and state, with parameters by number. It shares the optimizer's memory."""
         numbers = {p: number for number, p in enumerate(self._parameters())}
-        state = {n: dict(self.state[p]) for p, n in numbers.items() if self.state.get(p)}
+        state: dict[Any, Any] = {n: self.state[p] for p, n in numbers.items() if self.state.get(p)}
+        state |= {key: value for key, value in self.state.items() if not isinstance(key, Tensor)}
         groups = [{**g, "params": [numbers[p] for p in g["params"]]} for g in self.param_groups]
         return {"state": state, "param_groups": groups}
 
@@ -88,19 +116,25 @@ class Optimizer:
         sizes = [[len(group["params"]) for group in side] for side in (groups, self.param_groups)]
         if sizes[0] != sizes[1]:
             raise ValueError(f"the state dict has groups of {sizes[0]} parameters, not {sizes[1]}")
+        needed = self.defaults.keys() - {"maximize", "decoupled_weight_decay"}
+        if missing := sorted({name for group in groups for name in needed - group.keys()}):
+            kind = type(self).__name__
+            raise ValueError(f"this is another optimizer's state dict: it lacks {kind}'s {missing}")
         numbers = [number for group in groups for number in group["params"]]
-        state: defaultdict[Tensor, Settings] = defaultdict(dict)
+        saved_state = dict(state_dict["state"])
+        state: defaultdict[Any, Settings] = defaultdict(dict)
         for number, p in zip(numbers, self._parameters()):
-            for name, value in state_dict["state"].get(number, {}).items():
+            for name, value in saved_state.pop(number, {}).items():
                 if isinstance(value, Tensor) and name != "step":
                     if value.ndim and p.numel() and value.shape != p.shape:
                         shapes = f"shape {value.array.shape}, not {p.array.shape}"
                         raise ValueError(f"{name} of parameter {number} has {shapes}")
                     value = value.detach().to(p.dtype)
                 state[p][name] = copy.deepcopy(value)
+        state.update(copy.deepcopy(saved_state))  # what a subclass keeps under keys of its own
         for own, saved in zip(self.param_groups, groups):
             own.update(saved, params=own["params"])
-        self.state = state
+        self.state, self._loaded, self._rates_to_resume = state, True, None
 
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} ("]

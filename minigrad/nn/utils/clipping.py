@@ -1,6 +1,7 @@
 """Limiting the size of a step."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
 
 from minigrad._creation import tensor
 from minigrad._tensor import Tensor
@@ -16,8 +17,14 @@ def clip_grad_norm_(
     foreach: bool | None = None,
 ) -> Tensor:
     """Scale the gradients so that their joint norm is at most max_norm. Returns the norm before."""
-    parameters = [parameters] if isinstance(parameters, Tensor) else parameters
-    grads, p = [x.grad for x in parameters if x.grad is not None], float(norm_type)
+    tensors = [parameters] if isinstance(parameters, Tensor) else list(parameters)
+    if not tensors and isinstance(parameters, Iterator):
+        warnings.warn(
+            "`parameters` is an empty generator, so nothing is clipped: call model.parameters() "
+            "anew each time",
+            stacklevel=2,
+        )
+    grads, p = [x.grad for x in tensors if x.grad is not None], float(norm_type)
     if not grads:
         return tensor(0.0)
     with no_grad():
