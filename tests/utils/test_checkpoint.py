@@ -1,4 +1,5 @@
 import io
+import json
 import os
 import pickle
 import signal
@@ -13,7 +14,7 @@ import safetensors.numpy
 
 import minigrad
 from minigrad import nn, optim
-from minigrad.utils import checkpoint
+from minigrad.utils import array_file, checkpoint
 from minigrad.utils.data import DataLoader, TensorDataset
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files and signals")
@@ -145,7 +146,7 @@ def test_a_save_that_fails_or_is_killed_midway_leaves_the_old_file(tmp_path, han
     path = tmp_path / "a.pt"
     minigrad.save("before", path)
     script = f"""
-import resource, signal, sys, minigrad, safetensors.numpy
+import resource, signal, sys, minigrad
 signal.signal(signal.SIGXFSZ, signal.{handler})
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
@@ -155,12 +156,12 @@ minigrad.save(minigrad.ones(1_000_000), sys.argv[1])
     if handler == "SIG_DFL":
         assert result.returncode == -signal.SIGXFSZ
     else:
-        assert "OSError: could not save" in result.stderr and list(tmp_path.iterdir()) == [path]
+        assert "could not save" in result.stderr and list(tmp_path.iterdir()) == [path]
     assert minigrad.load(path) == "before"
 
 
 @posix
-def test_links_and_permissions_are_kept(tmp_path):
+def test_symbolic_links_and_permissions_are_kept(tmp_path):
     path, link, ordinary = tmp_path / "a.pt", tmp_path / "latest.pt", tmp_path / "ordinary"
     minigrad.save(1, path)
     ordinary.touch()
@@ -216,3 +217,61 @@ def test_a_header_length_that_looks_like_a_pickle():
     contents = (saved("x" * length) for length in range(400, 640))
     content = next(content for content in contents if content.startswith(b"\x80\x02"))
     assert set(minigrad.load(io.BytesIO(content))) == {"x"}
+
+
+def test_the_safetensors_library_and_minigrad_read_each_other():
+    arrays = {code: np.arange(6).reshape(2, 3).astype(code) for code in "?bBhHiIlLqQefd"}
+    arrays |= {"empty": np.ones((0, 2)), "no axes": np.array(2.5), 'é "\\': np.ones(1, "u1")}
+    theirs = safetensors.numpy.load(saved(arrays))
+    assert_same({name: theirs[name] for name in arrays}, arrays)
+    plain = {name: arrays[name] for name in sorted(["?", "B", "q", "f", "empty", "no axes"])}
+    ours = minigrad.load(io.BytesIO(safetensors.numpy.save(plain)))
+    assert_same({name: x.numpy() for name, x in ours.items()}, plain)
+
+
+def test_a_file_object_that_moves_a_few_bytes_at_a_time():
+    class Trickle:
+        def __init__(self):
+            self.file = io.BytesIO()
+
+        def write(self, content):
+            return self.file.write(content[:5])
+
+        def read(self, size):
+            return self.file.read(min(size, 5))
+
+    stream = Trickle()
+    minigrad.save(everything(), stream)
+    stream.file.seek(0)
+    assert_same(minigrad.load(stream), everything())
+
+
+@pytest.mark.parametrize(
+    ("shape", "offsets"), [([2**50], [0, 2**50]), ([-1], [0, -1]), ([2], [1, 3]), (["a"], [0, 2])]
+)
+def test_a_header_that_lies_is_damage(shape, offsets):
+    header = json.dumps({"w": {"dtype": "U8", "shape": shape, "data_offsets": offsets}}).encode()
+    with pytest.raises(RuntimeError, match="damaged"):
+        minigrad.load(io.BytesIO(len(header).to_bytes(8, "little") + header + b"ab"))
+
+
+def test_a_header_too_long_to_load_is_not_saved(tmp_path, monkeypatch):
+    monkeypatch.setattr(array_file, "LONGEST_HEADER", 1000)
+    minigrad.save(1, tmp_path / "a.pt")
+    with pytest.raises(ValueError, match="long lists"):
+        minigrad.save([0.5] * 1000, tmp_path / "a.pt")
+    assert minigrad.load(tmp_path / "a.pt") == 1
+
+
+def test_tied_weights_and_views_keep_their_values():
+    def tied():
+        model = nn.Sequential(nn.Linear(3, 3), nn.Linear(3, 3))
+        model[1].weight = model[0].weight
+        return model
+
+    model, other, x = tied(), tied(), minigrad.arange(6.0).view(2, 3)
+    other.load_state_dict(minigrad.load(io.BytesIO(saved(model.state_dict()))))
+    assert other[1].weight is other[0].weight
+    assert_same(other.state_dict(), model.state_dict())
+    views = [x, x.T, x[1], x[:, 1], x[0].expand(2, 3)]
+    assert_same(minigrad.load(io.BytesIO(saved(views))), views)

@@ -1,0 +1,108 @@
+"""Writing a user's file so that a failure leaves the old one whole.
+
+The new content goes into a hidden draft beside the file. A rename then puts the draft in the file's
+place, and that happens entirely or not at all.
+"""
+
+import contextlib
+import errno
+import io
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+Pieces = Iterable[bytes | memoryview]
+
+PATIENCE = 3.0  # seconds
+_BUFFER = 1 << 18  # bytes; many small pieces then take few system calls
+
+
+def write(path: Path, pieces: Pieces) -> None:
+    """Replace a file, or make it. Symbolic links and permissions are kept."""
+    if path.exists() and not path.is_file():  # /dev/null or a pipe must not be replaced
+        with path.open("wb") as file:
+            file.writelines(pieces)
+        return
+    path = path.resolve()
+    with contextlib.ExitStack() as cleanup:
+        _put(_draft(path, pieces, cleanup), path)
+
+
+def write_together(contents: Mapping[Path, bytes | None]) -> None:
+    """Replace several small files or, after an error, none of them. None deletes a file."""
+    with contextlib.ExitStack() as cleanup, contextlib.ExitStack() as undo:
+        changes = []
+        for name, content in contents.items():
+            path = name.resolve()
+            old = _draft(path, [read(path)], cleanup) if path.exists() else None
+            new = None if content is None else _draft(path, [content], cleanup)
+            changes.append((path, old, new))
+        for path, old, new in changes:
+            _put(new, path)
+            undo.callback(_put, old, path)
+        undo.pop_all()
+
+
+def prepare_folder(folder: Path) -> None:
+    """Make a folder, and fail now if it cannot be written."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with contextlib.ExitStack() as cleanup:
+        _draft(folder / "any file", [], cleanup)
+
+
+def open_to_read(path: str | os.PathLike[str]) -> io.BufferedReader:
+    return patiently(lambda: open(path, "rb"))
+
+
+def read(path: str | os.PathLike[str]) -> bytes:
+    with open_to_read(path) as file:
+        return file.read()
+
+
+def patiently(action: Callable[[], T]) -> T:
+    """Windows refuses a file while another program has it open, as virus scanners briefly do."""
+    deadline = time.monotonic() + PATIENCE
+    while time.monotonic() < deadline:
+        with contextlib.suppress(PermissionError):
+            return action()
+        time.sleep(0.02)
+    return action()
+
+
+def _draft(path: Path, pieces: Pieces, cleanup: contextlib.ExitStack) -> Path:
+    # Not `tempfile`, which on Windows tries names almost for ever in a folder that it cannot write.
+    draft, replaces = path.with_name(f".saving-{os.urandom(8).hex()}"), path.exists()
+    if replaces and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, "the file is read-only", str(path))
+    try:
+        with open(draft, "xb", _BUFFER) as file:
+            cleanup.callback(_discard, draft)
+            with contextlib.suppress(OSError):  # no old file, or a USB stick without permissions
+                draft.chmod(path.stat().st_mode)
+            file.writelines(pieces)
+            if replaces:  # or a power cut could keep the rename, and lose both contents
+                file.flush()
+                os.fsync(file.fileno())
+    except OSError as error:
+        raise _unchanged(path, error) from None
+    return draft
+
+
+def _put(draft: Path | None, path: Path) -> None:
+    try:
+        patiently(lambda: os.replace(draft, path) if draft else path.unlink(missing_ok=True))
+    except OSError as error:
+        raise _unchanged(path, error, "; is it open in another program?") from None
+
+
+def _discard(draft: Path) -> None:
+    with contextlib.suppress(OSError):  # a stray draft is no reason to fail
+        patiently(draft.unlink)
+
+
+def _unchanged(path: Path, error: OSError, hint: str = "") -> OSError:
+    cause = f"{error.strerror}{hint if isinstance(error, PermissionError) else ''}"
+    return OSError(error.errno, f"could not save {path}, which is unchanged: {cause}")
