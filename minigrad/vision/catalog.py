@@ -7,6 +7,7 @@ IDX_NAMES = {
     "train": ("train-images-idx3-ubyte.gz", "train-labels-idx1-ubyte.gz"),
     "test": ("t10k-images-idx3-ubyte.gz", "t10k-labels-idx1-ubyte.gz"),
 }
+FULL_SIZE = 60_000, 10_000  # training and test examples, in either
 
 
 @dataclass(frozen=True)

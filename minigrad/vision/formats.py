@@ -19,6 +19,8 @@ from typing import IO, Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from minigrad.utils import files
+
 Images = NDArray[np.uint8]
 Labels = NDArray[np.int64]
 Examples = tuple[Images, Labels]
@@ -82,7 +84,7 @@ def read_csv(path: Path) -> Examples:
 @contextmanager
 def _open(path: Path) -> Iterator[IO[bytes]]:
     """Open a file, and turn whatever goes wrong in reading it into a ValueError with its path."""
-    with path.open("rb") as file:
+    with files.open_to_read(path) as file:
         try:
             start = file.peek(64).removeprefix(b"\xef\xbb\xbf")
             if not start:

@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from minigrad.vision.formats import Examples, Images, Labels
 Folder = str | os.PathLike[str]
 
 SAMPLE = Path(__file__).with_name("mnist_sample.npz")
+LISTED = 8  # files named in an error
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,23 +35,26 @@ class Digits:
 def load(dataset: str = "mnist", folder: Folder | None = None, download: bool = False) -> Digits:
     """Read "mnist" or "fashion-mnist" from `folder`, or else from $MINIGRAD_DATA or the cache.
 
-    `download` fetches what is missing into `folder`, or else the cache. With no `folder`, no
-    download and no MNIST in either place, this returns the shipped sample.
+    `download` fetches what is missing into `folder`, or else the cache. The shipped sample stands
+    in for MNIST only if no place was named and the cache holds nothing that could be MNIST.
     """
     if dataset not in SOURCES:
         raise ValueError(f"unknown data set {dataset!r}: choose from {', '.join(SOURCES)}")
     source, train = SOURCES[dataset], None
-    if folder is None and (shared := os.environ.get("MINIGRAD_DATA")):
-        root = Path(shared).expanduser()
-        if not root.exists() and not download:
-            raise DatasetNotFound(f"MINIGRAD_DATA is set to {root}, which does not exist")
-        if train := _find(source, root, "train"):
-            folder = root
     if folder is None:
-        folder = cache()
+        shared = os.environ.get("MINIGRAD_DATA")
+        if shared and not Path(shared).expanduser().exists() and not download:
+            raise DatasetNotFound(f"MINIGRAD_DATA is set to {shared}, which does not exist")
+        folder = Path(shared).expanduser() if shared else cache()
         train = _find(source, folder, "train")
-        if train is None and dataset == "mnist" and not download:
-            return sample()
+        if train is None and shared:  # it may hold one data set, and the cache the other
+            folder = cache()
+            train = _find(source, folder, "train")
+        if train is None and not download:
+            if shared:
+                raise _not_found(source, Path(shared).expanduser(), "train", "$MINIGRAD_DATA, ")
+            if dataset == "mnist" and not _may_hold(source, cache()):
+                return sample()
     train = train or read(dataset, folder, "train", download)
     test = read(dataset, folder, "test", download)
     if not len(train[0]) or not len(test[0]):
@@ -78,16 +84,45 @@ def read(dataset: str, folder: Folder, split: str, download: bool = False) -> Ex
     if download:
         fetch(source, raw)
         return formats.read_idx(*(raw / name for name in IDX_NAMES[split]))
+    raise _not_found(source, root, split)
+
+
+def _not_found(source: Source, root: Path, split: str, origin: str = "") -> DatasetNotFound:
     if not root.exists():
         cause = "it does not exist"
     elif _read_folder(source, root, split):
         cause = "the images there look like another data set's"
+    elif held := [str(path.relative_to(root)) for path in islice(_contents(root), LISTED + 1)]:
+        held[LISTED:] = ["and more"] * len(held[LISTED:])
+        cause = (
+            f"it has no {split} images with labels, as IDX, .npz or CSV, where they are looked "
+            f"for. It holds {', '.join(held)}. Name the folder that has the files, unpacked"
+        )
     else:
-        cause = f"it has no {split} images with labels, as IDX, .npz or CSV"
-    raise DatasetNotFound(
-        f"{source.title} not found in {root}: {cause}. Download it (download=True, or --download "
-        f"in the lab), or put {' and '.join(IDX_NAMES[split])} in {raw}"
+        cause = "it holds no files"
+    return DatasetNotFound(
+        f"{source.title} not found in {origin}{root}: {cause}. Or download it (download=True, or "
+        f"--download in the lab), or put {' and '.join(IDX_NAMES[split])} in "
+        f"{root / source.folder / 'raw'}"
     )
+
+
+def _contents(root: Path, depth: int = 4) -> Iterator[Path]:
+    """The files under a folder, but for hidden ones. What cannot be entered counts as a file."""
+    for path in sorted(root.glob("[!.]*")):
+        if depth > 1 and os.access(path, os.R_OK | os.X_OK) and path.is_dir():
+            yield from _contents(path, depth - 1)
+        else:
+            yield path
+
+
+def _may_hold(source: Source, root: Path) -> bool:
+    """Whether it has files that are not known to be another data set's."""
+    others = [other for other in SOURCES.values() if other is not source]
+    theirs = [folder for other in others for folder in _entries(root, other.folder)]
+    if any(_read_folder(other, root, "train") for other in others):
+        theirs += filter(Path.is_file, root.iterdir())
+    return any(not any(map(path.is_relative_to, theirs)) for path in _contents(root))
 
 
 def _digits(title: str, train: Examples, test: Examples, is_sample: bool) -> Digits:

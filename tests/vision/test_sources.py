@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -30,7 +31,8 @@ def test_the_sample_is_real_mnist():
 def test_order_of_places(tmp_path, monkeypatch, digits, write_idx):
     (tmp_path / "shared").mkdir()
     monkeypatch.setenv("MINIGRAD_DATA", str(tmp_path / "shared"))
-    assert sources.load("mnist").is_sample
+    with pytest.raises(DatasetNotFound, match="MINIGRAD_DATA.*holds no files"):
+        sources.load("mnist")
     write_idx(sources.cache() / "MNIST" / "raw", first(digits, 3))
     assert sources.load("mnist").description == "MNIST, 3 + 3"
     write_idx(tmp_path / "shared", first(digits, 4))
@@ -128,3 +130,31 @@ def test_a_download_keeps_the_files_already_there(mirrors, tmp_path, digits, wri
     write_idx(tmp_path / "data/MNIST/raw", {"train": first(digits, 5)["train"]})
     assert sources.load("mnist", tmp_path / "data", download=True).description == "MNIST, 5 + 11"
     assert len(asked) == 2
+
+
+@pytest.mark.parametrize("place", ["--data", "MINIGRAD_DATA", "cache"])
+@pytest.mark.parametrize(
+    "name", ["archive/train-images-idx3-ubyte", "mnist.pkl.gz", f"MNIST/raw/{NAMES[0]}", "a.zip"]
+)
+def test_files_that_are_not_read_are_named(tmp_path, monkeypatch, place, name):
+    root = sources.cache() if place == "cache" else tmp_path / "mes données"
+    (root / name).parent.mkdir(parents=True)
+    (root / name).write_bytes(b"data")
+    if place == "MINIGRAD_DATA":
+        monkeypatch.setenv(place, str(root))
+    with pytest.raises(DatasetNotFound) as error:
+        sources.load("mnist", root if place == "--data" else None)
+    assert str(root) in str(error.value) and f"It holds {Path(name)}." in str(error.value)
+
+
+@pytest.mark.parametrize("inside", ["FashionMNIST/raw", ""])
+def test_the_other_data_set_gives_the_sample_only_in_the_cache(
+    monkeypatch, clothes, write_idx, inside
+):
+    write_idx(sources.cache() / inside, clothes)
+    (sources.cache() / "MNIST" / "raw").mkdir(parents=True)  # as a failed download leaves it
+    (sources.cache() / ".DS_Store").touch()
+    assert sources.load("mnist").is_sample
+    monkeypatch.setenv("MINIGRAD_DATA", str(sources.cache()))
+    with pytest.raises(DatasetNotFound, match="MINIGRAD_DATA"):
+        sources.load("mnist")
