@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -18,6 +19,7 @@ from minigrad.ops.operands import check_tensors
 from minigrad.probe.statistics import rms
 from minigrad.probe.table import Table, printable
 from minigrad.probe.walk import ops_behind, parents_of
+from minigrad.utils import files
 
 LARGEST_PICTURE = 300  # nodes; Jupyter shows a larger graph as a table
 COLORS = {"leaf": "#d6e9f8", "primitive": "#f2f2f2", "fused": "#fde3c4"}
@@ -29,7 +31,7 @@ class Node(NamedTuple):
     call: str  # such as "Mul(w, 2)"; empty for a leaf
     parents: list[int]  # by their place in `Graph.nodes`
     shape: Shape
-    gradient: float | None  # its root mean square
+    gradient: float | None  # itself if it is one number, or else its root mean square
 
 
 class Graph(Table):
@@ -37,7 +39,7 @@ class Graph(Table):
 
     def __init__(self, nodes: list[Node], note: str) -> None:
         self.nodes = nodes
-        rows = [[n.name, n.call or "leaf", str(n.shape), _size(n.gradient)] for n in nodes]
+        rows = [[n.name, n.call or "leaf", str(n.shape), _gradient(n)] for n in nodes]
         super().__init__(["value", "from", "shape", "gradient"], rows, 3, note)
 
     def picture(self) -> Any:
@@ -52,7 +54,7 @@ class Graph(Table):
             graph_attr={"ranksep": "0.25"}, node_attr={**style, "fontsize": "11"}
         )
         for number, node in enumerate(self.nodes):
-            size = "" if node.gradient is None else f"  grad {_size(node.gradient)}"
+            size = "" if node.gradient is None else f"  grad {_gradient(node)}"
             lines = f"{node.name} = {node.call}" if node.call else node.name, f"{node.shape}{size}"
             # dot reads backslashes and HTML entities in a label as codes.
             texts = (graphviz.escape(printable(line).replace("&", "&amp;")) for line in lines)
@@ -65,7 +67,7 @@ class Graph(Table):
         file = Path(path)
         if not file.suffix:
             raise ValueError(f"{str(file)!r} names no format: end it with .svg, .png or .pdf")
-        file.write_bytes(self.picture().pipe(format=file.suffix[1:]))
+        files.write(file, [self.picture().pipe(format=file.suffix[1:])])
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         try:
@@ -78,8 +80,14 @@ class Graph(Table):
     _repr_html_ = None  # type: ignore[assignment]  # Jupyter would prefer it to the picture
 
 
-def _size(gradient: float | None) -> str:
-    return "" if gradient is None else f"{gradient:.3g}"
+def _gradient(node: Node) -> str:
+    if node.gradient is None:
+        return ""
+    return f"{node.gradient:g}" if math.prod(node.shape) == 1 else f"rms {node.gradient:.3g}"
+
+
+def _one_number(grad: Tensor) -> float:
+    return float(grad.item()) + 0.0 if grad.numel() == 1 else rms(grad.array)  # -0.0 + 0.0 is 0
 
 
 class GradientSizes(dict[Any, float]):
@@ -89,7 +97,7 @@ class GradientSizes(dict[Any, float]):
         pass
 
     def backward(self, op: Op, grad: Tensor, input_grads: Sequence[Tensor | None]) -> None:
-        self[op] = rms(grad.array)
+        self[op] = _one_number(grad)
 
 
 def _measure(loss: Tensor, nodes: list[Any]) -> dict[Any, float] | None:
@@ -105,7 +113,7 @@ def _measure(loss: Tensor, nodes: list[Any]) -> dict[Any, float] | None:
             leaves = gradients([loss], [None], None, True, False)
         except RuntimeError:  # it is no scalar, or its saved values are freed or overwritten
             return None
-    return sizes | {leaf: rms(grad.array) for leaf, grad in leaves.items()}
+    return sizes | {leaf: _one_number(grad) for leaf, grad in leaves.items()}
 
 
 def _names(model: Module | Mapping[str, Tensor] | None, named: dict[str, Any]) -> dict[Any, str]:
@@ -123,14 +131,14 @@ def _arguments(op: Op, labels: dict[Any, str]) -> list[str]:
     """An input that needs no gradient is "_", or its value if it is a number that was saved."""
     parents = parents_of(op)
     saved = op.arrays if op.keeps_inputs and op.arrays else [None] * len(parents)
-    constants = [f"{x:g}" if isinstance(x, int | float) else "_" for x in saved]
+    constants = [f"{x:.8g}" if isinstance(x, int | float) else "_" for x in saved]
     return [c if parent is None else labels[parent] for parent, c in zip(parents, constants)]
 
 
 def graph(
     tensor: Tensor, model: Module | Mapping[str, Tensor] | None = None, /, **names: Tensor
 ) -> Graph:
-    """The ops that computed a tensor, with their shapes and the sizes of their gradients.
+    """The ops that computed a tensor, with their shapes and their gradients.
 
     Names come from a model, a dict or keywords: `graph(loss, model)`, `graph(y, x=x, w=w)`.
     """
@@ -145,10 +153,10 @@ def graph(
     numbers = {node: n for n, node in enumerate(dict.fromkeys(x for x in order if x is not None))}
     labels = {node: given.get(node, f"%{number}") for node, number in numbers.items()}
 
-    sizes, note = _measure(tensor, list(numbers)), "Gradients are root mean squares."
+    sizes, note = _measure(tensor, list(numbers)), ""
     if sizes is None:
         leaves = [x for x in numbers if isinstance(x, Tensor)]
-        sizes = {x: rms(x.grad.array) for x in leaves if x.grad is not None}
+        sizes = {x: _one_number(x.grad) for x in leaves if x.grad is not None}
         note = "Gradients are those in .grad. For all of them, give a loss before its backward()."
 
     nodes = []
@@ -159,4 +167,6 @@ def graph(
             call = f"{node.name()}({', '.join(_arguments(node, labels))})"
             parents = [numbers[parent] for parent in parents_of(node) if parent is not None]
         nodes.append(Node(label, kind, call, parents, tuple(node.shape), sizes.get(node)))
+    if any(_gradient(node).startswith("rms") for node in nodes):
+        note = f"rms is the root mean square. {note}".rstrip()
     return Graph(nodes, note)

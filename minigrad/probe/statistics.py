@@ -14,7 +14,12 @@ FLAT_BEYOND = 0.97  # where |tanh| is above this, its slope is under 6% of its s
 def rms(x: Array) -> float:
     """In float64, where the square of a vanishing or exploding float32 gradient still fits."""
     values = x.ravel("K")
-    return math.sqrt(np.einsum("i,i", values, values, dtype=float) / max(x.size, 1))
+    size = math.sqrt(np.einsum("i,i", values, values, dtype=float) / max(x.size, 1))
+    if x.dtype == np.float64 and not 1e-150 < size < 1e150:  # its squares may not have fitted
+        largest = float(abs(values).max(initial=0))
+        if 0 < largest < math.inf:
+            return largest * rms(values / largest)
+    return size
 
 
 def percentiles(x: Array) -> Array:
@@ -22,7 +27,7 @@ def percentiles(x: Array) -> Array:
     ordered = np.sort(x.ravel("K"))
     share, below = np.modf(PERCENTILES / 100 * (x.size - 1))
     low, high = ordered[below.astype(int)], ordered[np.ceil(below + share).astype(int)]
-    result: Array = low + share * (high - low)
+    result: Array = np.where(low == high, low, (1 - share) * low + share * high)  # with infinities
     return result * np.nan if np.isnan(ordered[-1]) else result
 
 

@@ -1,7 +1,11 @@
 """Showing results: as text in a terminal, and as HTML in Jupyter."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
+
+
+class Html(str):
+    """A cell that is markup already. Any other cell is text."""
 
 
 class Table:
@@ -11,6 +15,13 @@ class Table:
         self, header: Sequence[str], rows: Sequence[Sequence[str]], left: int, note: str = ""
     ) -> None:
         self.header, self.rows, self.left, self.note = header, rows, left, note
+
+    @staticmethod
+    def of(records: Sequence[Mapping[str, str]]) -> "Table":
+        """From rows given as column -> text, all aligned left."""
+        header = list(dict.fromkeys(column for record in records for column in record))
+        rows = [[record.get(column, "") for column in header] for record in records]
+        return Table(header, rows, len(header))
 
     def __repr__(self) -> str:
         rows = [[printable(cell) for cell in row] for row in (self.header, *self.rows)]
@@ -24,14 +35,18 @@ class Table:
         def line(tag: str, row: Sequence[str]) -> str:
             cells = (
                 f'<{tag} style="text-align:{"left" if i < self.left else "right"};'
-                f'white-space:pre">{escape(printable(cell))}</{tag}>'
+                f'white-space:pre-wrap">{_markup(cell)}</{tag}>'
                 for i, cell in enumerate(row)
             )
             return f"<tr>{''.join(cells)}</tr>"
 
         body = "".join(line("td", row) for row in self.rows)
         table = f"<table><thead>{line('th', self.header)}</thead><tbody>{body}</tbody></table>"
-        return as_html(f"{table}<p>{escape(self.note)}</p>")
+        return as_html(f"{table}<p>{escape(self.note)}</p>" if self.note else table)
+
+
+def _markup(cell: str) -> str:
+    return cell if isinstance(cell, Html) else escape(printable(cell))
 
 
 def as_html(markup: str) -> str:

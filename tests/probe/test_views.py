@@ -16,7 +16,7 @@ NAMES = ["<b>x</b>", "a&amp;b", 'say "hi"', 'back\\"', "\\N\\", "$\\frac$", "_x"
 
 
 def cells(table):
-    lines = repr(table).splitlines()[2:-1]
+    lines = repr(table).removesuffix(table.note).splitlines()[2:]
     return [[cell.strip() for cell in line.split("  ") if cell] for line in lines]
 
 
@@ -178,3 +178,29 @@ def test_a_diverged_run_can_be_plotted_and_an_empty_one_says_why():
             model(minigrad.full((4, 2), value)).sum().backward()
     assert "nan" in repr(recorder)
     assert recorder.plot()._repr_png_().startswith(b"\x89PNG")
+
+
+def test_one_number_keeps_its_sign_and_more_are_marked_as_rms():
+    w, b = tensor(2.0, requires_grad=True), tensor([[1.0]], requires_grad=True)
+    v = tensor([1.0, 1.0], requires_grad=True)
+    y = -3 * w - 1234 * b.sum() - 5 * v.sum()
+    for _ in "measured", "from .grad":
+        graph = probe.graph(y, w=w, b=b, v=v)
+        shown = {row[0]: row[-1] for row in cells(graph)}
+        assert [shown[name] for name in "wbv"] == ["-3", "-1234", "rms 5"]
+        assert "grad -3" in graph.picture().source and "grad rms 5" in graph.picture().source
+        if w.grad is None:
+            y.backward()
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+def test_a_tiny_or_huge_float64_gradient_keeps_its_size(size):
+    w = minigrad.ones(2, dtype=minigrad.float64, requires_grad=True)
+    assert probe.graph((w * size).sum()).nodes[0].gradient == size
+
+
+def test_percentiles_among_infinities():
+    model = nn.Identity()
+    with probe.Recorder(model) as recorder:
+        model(tensor([-float("inf"), 1, 1, float("inf"), float("inf")]))
+    assert recorder["Identity", "percentiles"].values.tolist() == [[-float("inf"), 1, float("inf")]]
