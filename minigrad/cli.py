@@ -1,6 +1,7 @@
 """The `minigrad` command."""
 
 import argparse
+import io
 import sys
 
 from minigrad import __version__, alias, check
@@ -21,6 +22,9 @@ def main(argv: list[str] | None = None) -> int:
     if args.command == "run":  # the script's own errors keep their tracebacks
         alias.run(args.script, args.args)
         return 0
+    for stream in sys.stdout, sys.stderr:  # a pipe on Windows would refuse most of Unicode
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         return check.main() if args.command == "check" else lab.run(args)
     except (ValueError, OSError) as error:

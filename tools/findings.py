@@ -8,11 +8,13 @@ verdicts is also printed, and put between the README's two `<!-- verdicts -->` l
 """
 
 import argparse
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from minigrad import lab
 from minigrad.lab.findings import RULES
+from minigrad.utils import files
 
 MARKER = "<!-- verdicts -->"
 GISTS = {  # each claim in a few words, for the README
@@ -67,10 +69,15 @@ python tools/findings.py results     # this page
 Without `--download`, `--data DIR` or `$MINIGRAD_DATA`, the lab uses its shipped sample of MNIST.
 The run on this page took {minutes:.0f} minutes on {machine}.
 
-The stored settings were tuned on full MNIST. The sample borrows them, as does Fashion-MNIST where
-it has none of its own, and the result then says so. To keep what `--tune` found, copy
-`results/tuned.json` over the stored one. Another CPU rounds differently, which can swap two
+The stored settings were tuned on full MNIST. Other data borrows them, as does Fashion-MNIST where
+it has none of its own, and the result then says so. To keep what `--tune` found on a full data set,
+copy `results/tuned.json` over the stored one. Another CPU rounds differently, which can swap two
 settings that are nearly tied, or turn a check that is close.
+
+A run replaces an earlier one that was quick, or had the same data and length. A run of the usual
+length also replaces one with `--steps`, and full MNIST replaces the sample. Any other earlier
+result stays, and the new files go to a subfolder such as `results/mnist-60000-10000-quick/`. If one
+file cannot be written, the result's other files stay as they were too.
 
 In a notebook, a result shows itself with its figure:
 
@@ -139,7 +146,7 @@ def main(argv: list[str] | None = None) -> None:
     figures = args.root / "docs" / "figures"
     figures.mkdir(parents=True, exist_ok=True)
     for result in results:
-        (figures / f"{result.name}.png").write_bytes(result.png)
+        files.write(figures / f"{result.name}.png", [result.png])
     overview = [
         {"experiment": f"[{r.name}](#{r.name})", "verdict": r.verdict, "finding": r.summary}
         for r in results
@@ -152,7 +159,7 @@ def main(argv: list[str] | None = None) -> None:
         machine=args.machine,
     )
     page = introduction + "".join(map(section, results))
-    (args.root / "docs" / "findings.md").write_text(page, encoding="utf-8")
+    files.write(args.root / "docs" / "findings.md", [page.encode()])
 
     verdicts = table(
         [
@@ -165,8 +172,9 @@ def main(argv: list[str] | None = None) -> None:
     readme = args.root / "README.md"
     parts = readme.read_text(encoding="utf-8").split(MARKER) if readme.exists() else []
     if len(parts) == 3:
-        readme.write_text(MARKER.join([parts[0], f"\n{verdicts}\n", parts[2]]), encoding="utf-8")
+        files.write(readme, [MARKER.join([parts[0], f"\n{verdicts}\n", parts[2]]).encode()])
 
 
 if __name__ == "__main__":
+    sys.stdout.reconfigure(encoding="utf-8")
     main()

@@ -74,7 +74,8 @@ def main() -> None:
     args = parser.parse_args()
     page = args.page.resolve()
     sys.addaudithook(refuse_network)
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+    scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)  # Windows keeps open files
+    with scratch as folder, contextlib.chdir(folder):
         sys.path.insert(0, folder)
         Path("data/MNIST").mkdir(parents=True)
         shutil.copy(SAMPLE, "data/MNIST/mnist.npz")

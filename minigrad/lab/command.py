@@ -2,11 +2,12 @@
 
 import argparse
 import json
-import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
-from minigrad.lab import experiments, page, runner
+from minigrad.lab import experiments, folders, page, runner
 from minigrad.lab.result import Result, write
+from minigrad.utils import files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,32 +32,48 @@ def run(args: argparse.Namespace) -> int:
         print(f"{'all':18}Every experiment, and index.html with all the results")
         return 0
 
-    args.out.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=args.out).close()  # fail now, not after the training
+    files.prepare_folder(args.out)  # fail now, not after the training
     names = experiments.NAMES if args.name == "all" else [args.name]
     options = ["dataset", "data", "download", "seed", "steps", "quick", "tune"]
     results: list[Result] = []
+    folder: Path = args.out
     for name in names:
         result = runner.run(name, **{option: getattr(args, option) for option in options})
-        results.append(result)
         print(result, flush=True)
+        if not results:
+            # index.html and tuned.json speak for the other experiments as well.
+            at_stake = experiments.NAMES if args.tune else names
+            folder = folders.choose(args.out, at_stake, result.conditions)
+        results.append(result)
         # Everything is written after each experiment, so an interrupted run keeps what it finished.
-        files = result.save(args.out)
+        contents = result.contents(folder)
         if args.tune and result.tuned:
-            files.append(save_tuned(result, args.dataset, args.out))
+            contents[folder / runner.TUNED.name] = updated_settings(result, args.dataset, folder)
         if args.name == "all":
-            files.append(args.out / "index.html")
-            write(files[-1], page.index(results, len(names)).encode())
-        print(f"Took {result.seconds:.0f} s. Wrote {', '.join(map(str, files))}\n", flush=True)
+            shown = results + earlier_results(folder, names[len(results) :], result)
+            contents[folder / "index.html"] = page.index(shown, len(names)).encode()
+        written = ", ".join(map(str, write(contents)))
+        kept = f"{args.out} keeps its results of another kind of run. " * (folder != args.out)
+        print(f"Took {result.seconds:.0f} s. {kept}Wrote {written}\n", flush=True)
     if results[0].png is None:
         print("The figures need matplotlib: run `pip install matplotlib`, then this command again.")
     return 0
 
 
-def save_tuned(result: Result, dataset: str, folder: Path) -> Path:
-    """Bring the folder's copy of the stored settings up to date with one search."""
+def updated_settings(result: Result, dataset: str, folder: Path) -> bytes:
+    """The folder's copy of the stored settings, brought up to date with one search."""
     path = folder / runner.TUNED.name
     tuned = runner.stored_settings(path if path.exists() else runner.TUNED)
     tuned.setdefault(dataset, {})[result.name] = result.tuned
-    write(path, json.dumps(tuned, indent=1).encode() + b"\n")
-    return path
+    return json.dumps(tuned, indent=1).encode() + b"\n"
+
+
+def earlier_results(folder: Path, names: Sequence[str], like: Result) -> list[Result]:
+    """Those of a run like this one stay on the page until this run has replaced them."""
+    found = []
+    for name in names:
+        if folders.conditions_of(folder, name) == like.conditions:
+            result, figure = Result.load(folder / f"{name}.json"), folder / f"{name}.png"
+            result.png = files.read(figure) if figure.exists() else None
+            found.append(result)
+    return found

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any
 
 from minigrad.lab.findings import RULES
+from minigrad.probe.table import Html, Table
 
 if TYPE_CHECKING:
     from minigrad.lab.result import Result
@@ -17,9 +18,9 @@ body { font: 16px/1.5 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto
        color: #1a1a1a; background: white }
 section { border-top: 1px solid #ccc; margin-top: 2.5rem }
 img { max-width: 100% }
-.table { overflow-x: auto; margin: 1rem 0 }
+div:has(> table) { overflow-x: auto; margin: 1rem 0 }
 table { border-collapse: collapse; font-size: 0.9rem; font-variant-numeric: tabular-nums }
-th, td { text-align: left; vertical-align: top; padding: 0.25rem 1rem 0.25rem 0;
+th, td { vertical-align: top; padding: 0.25rem 1rem 0.25rem 0;
          border-bottom: 1px solid #e4e4e4 }
 a { color: #0072B2; white-space: nowrap }
 .caveat { background: #fff3cd; padding: 0.5rem 1rem }
@@ -28,10 +29,13 @@ summary { cursor: pointer }
 
 
 def index(results: Sequence[Result], planned: int) -> str:
-    """The page for the first results of a run of `planned` experiments."""
+    """The page for the finished results of a run of `planned` experiments."""
     overview = [
-        [f'<a href="#{escape(r.name)}">{escape(r.name)}</a>']
-        + [escape(r.question), f"<b>{r.verdict}.</b> {escape(r.summary)}"]
+        {
+            "experiment": Html(f'<a href="#{escape(r.name)}">{escape(r.name)}</a>'),
+            "question": r.question,
+            "verdict": Html(f"<b>{r.verdict}.</b> {escape(r.summary)}"),
+        }
         for r in results
     ]
     unfinished = f"Only {len(results)} of {planned} experiments have finished."
@@ -44,7 +48,7 @@ def index(results: Sequence[Result], planned: int) -> str:
 <h1>The BatchNorm lab</h1>
 {_caveat(results[0].caveat)}{_caveat(unfinished if len(results) < planned else "")}
 <p>Data: {escape(results[0].data)}. {escape(RULES)}</p>
-{_table(["experiment", "question", "verdict"], overview)}
+{_table(overview)}
 {"".join(map(section, results))}
 </html>
 """
@@ -67,9 +71,9 @@ def section(result: Result) -> str:
 <p><b>Claim.</b> {escape(result.claim)}</p>
 <p><b>Method.</b> {escape(result.method)}</p>
 <p><b>{result.verdict}.</b> {escape(result.summary)}</p>
-{_caveat(result.caveat)}{_text_table(checks)}{figure}{_text_table(result.table)}
+{_caveat(result.caveat)}{_table(checks)}{figure}{_table(result.table)}
 <details><summary>Settings</summary>
-{_text_table([{"setting": name, "value": str(value)} for name, value in settings.items()])}
+{_table([{"setting": name, "value": str(value)} for name, value in settings.items()])}
 </details>
 </section>
 """
@@ -83,12 +87,5 @@ def _caveat(text: str) -> str:
     return f'<p class="caveat">{escape(text)}</p>' if text else ""
 
 
-def _text_table(rows: Sequence[Mapping[str, str]]) -> str:
-    return _table(map(escape, rows[0]), (map(escape, row.values()) for row in rows))
-
-
-def _table(head: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
-    """From cells that are HTML already."""
-    body = "".join("<tr>" + "".join(f"<td>{cell}" for cell in row) + "\n" for row in rows)
-    columns = "".join(f"<th>{cell}" for cell in head)
-    return f'<div class="table"><table>\n<tr>{columns}\n{body}</table></div>'
+def _table(rows: Sequence[Mapping[str, str]]) -> str:
+    return Table.of(rows)._repr_html_()

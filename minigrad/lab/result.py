@@ -16,9 +16,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.lab import experiments, page, plotting
+from minigrad.lab import experiments, folders, page, plotting
 from minigrad.lab.findings import Check, Findings
 from minigrad.lab.training import Runs
+from minigrad.probe.table import Table
+from minigrad.utils import files
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,22 +39,20 @@ class Result(Findings):
     searches: dict[str, list[dict[str, Any]]]
     seconds: float
     plot: Callable[[Figure, dict[str, Any]], None]
+    quick: bool = False
+    steps: int | None = None  # if they replaced the usual number
 
     def __repr__(self) -> str:
         def wrap(text: str, indent: str = "") -> str:
             return textwrap.fill(text, 100, subsequent_indent=indent)
 
-        rows = [list(self.table[0]), *(list(row.values()) for row in self.table)]
-        widths = [max(map(len, cells)) for cells in zip(*rows)]
-        rows.insert(1, ["-" * width for width in widths])
-        table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         checks = [
             wrap(f"  {'yes' if c.holds else 'no':3}  {c.statement}: {c.evidence}", " " * 7)
             for c in self.checks
         ]
         head = [f"{self.name}: {self.question}", wrap(f"Claim: {self.claim}"), f"Data: {self.data}"]
         verdict = wrap(f"Verdict: {self.verdict}. {self.summary} {self.caveat}")
-        return "\n".join([*head, "", *table, "", *checks, "", verdict])
+        return "\n".join([*head, "", repr(Table.of(self.table)), "", *checks, "", verdict])
 
     def _repr_html_(self) -> str:
         return page.section(self)
@@ -77,25 +77,34 @@ class Result(Findings):
         self.figure().savefig(file, format="png", dpi=100)
         return file.getvalue()
 
+    @property
+    def conditions(self) -> folders.Conditions:
+        return folders.Conditions(self.data, self.quick, self.steps)
+
     def save(self, folder: str | Path) -> list[Path]:
-        """Write NAME.json and, with matplotlib, NAME.png."""
+        """Write NAME.json and, with matplotlib, NAME.png. Return their paths.
+
+        They go into a subfolder if `folder` has a result that this one should not replace.
+        """
+        place = folders.choose(Path(folder), [self.name], self.conditions)
+        return write(self.contents(place))
+
+    def contents(self, folder: Path) -> dict[Path, bytes | None]:
+        """Its files. With no figure, an earlier one must go: it would pass for this run's."""
         record = {"verdict": self.verdict} | {
             field.name: getattr(self, field.name)
             for field in dataclasses.fields(self)
             if field.name != "plot"
         }
-        numbers, figure = (Path(folder, self.name + suffix) for suffix in (".json", ".png"))
-        write(numbers, json.dumps(plain(record), allow_nan=False).encode())
-        if self.png is None:
-            figure.unlink(missing_ok=True)  # an earlier run's figure would pass for this one's
-            return [numbers]
-        write(figure, self.png)
-        return [numbers, figure]
+        return {
+            folder / f"{self.name}.json": json.dumps(plain(record), allow_nan=False).encode(),
+            folder / f"{self.name}.png": self.png,
+        }
 
     @classmethod
     def load(cls, path: str | Path) -> Result:
         """Read the NAME.json of one of the lab's own experiments."""
-        record = json.loads(Path(path).read_bytes())
+        record = json.loads(files.read(path))
         del record["verdict"]
         record["checks"] = [Check(**check) for check in record["checks"]]
         return cls(**record, plot=experiments.load(record["name"]).plot)
@@ -116,9 +125,8 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def write(path: Path, content: bytes) -> None:
-    """Replace a file in one move, so that an interruption leaves the old one whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(path.name + ".partial")
-    partial.write_bytes(content)
-    partial.replace(path)
+def write(contents: dict[Path, bytes | None]) -> list[Path]:
+    """All or nothing, so that new numbers never stand beside an old figure."""
+    next(iter(contents)).parent.mkdir(parents=True, exist_ok=True)
+    files.write_together(contents)
+    return [path for path, content in contents.items() if content is not None]

@@ -10,14 +10,16 @@ from minigrad.lab import experiments
 from minigrad.lab.bench import Bench
 from minigrad.lab.examples import Examples
 from minigrad.lab.result import Result, plain
+from minigrad.utils import files
 from minigrad.vision import sources
+from minigrad.vision.catalog import FULL_SIZE, SOURCES
 
 TUNED = Path(__file__).with_name("tuned.json")  # data set -> experiment -> arm -> settings
 FEWEST_EXAMPLES = 100
 
 
 def stored_settings(path: Path = TUNED) -> dict[str, Any]:
-    return dict(json.loads(path.read_bytes()))
+    return dict(json.loads(files.read(path)))
 
 
 def run(
@@ -53,17 +55,21 @@ def run(
     known = stored_settings() if module.__package__ == experiments.__name__ and not tune else {}
     tuned_on = dataset if name in known.get(dataset, {}) else "mnist"
     stored = known.get(tuned_on, {}).get(name, {})
-    bench = Bench(train, test, seed, quick, steps, stored)
+    bench = Bench(train, test, seed, quick, steps, dict(stored))
 
     start = time.perf_counter()
     findings = module.run(bench)
-    caveat = ""
+    caveats, is_full = [], (len(train), len(test)) == FULL_SIZE
     if quick:
-        caveat = "Quick run: one seed and few steps, so do not trust the verdict."
-    elif steps and stored:
-        caveat = f"Run for {steps:,} steps, with settings tuned for the usual number."
-    elif stored and (digits.is_sample or tuned_on != dataset):
-        caveat = "The settings were tuned on full MNIST; --tune searches on this data."
+        caveats.append("Quick run: one seed and few steps, so do not trust the verdict.")
+    elif steps:
+        usual = "with settings tuned for the usual number" if stored else "not the usual number"
+        caveats.append(f"Run for {steps:,} steps, {usual}.")
+    if stored and not (is_full and tuned_on == dataset):
+        title = SOURCES[tuned_on].title
+        caveats.append(f"The settings were tuned on full {title}; --tune searches on this data.")
+    if bench.searches and not is_full:
+        caveats.append(f"This run tuned its settings on its own data ({digits.description}).")
     question, method = experiments.describe(module)
     return Result(
         findings.summary,
@@ -77,9 +83,11 @@ def run(
         method=method,
         data=digits.description,
         seed=seed,
-        caveat=caveat,
+        caveat=" ".join(caveats),
         tuned=bench.tuned,
         searches=bench.searches,
         seconds=time.perf_counter() - start,
         plot=module.plot,
+        quick=quick,
+        steps=steps,
     )

@@ -95,7 +95,7 @@ def test_without_matplotlib_there_is_still_a_table(small_data, tmp_path, monkeyp
 def test_tune_searches_again_and_writes_what_it_found(small_data, tmp_path):
     for name in "inference", "smoothness":
         minigrad_lab(name, "--tune", "--steps", 2, "--data", small_data, "--out", tmp_path)
-    tuned = json.loads((tmp_path / "tuned.json").read_text())["mnist"]
+    tuned = json.loads((tmp_path / "tuned.json").read_bytes())["mnist"]
     for name in "inference", "smoothness":
         result = lab.Result.load(tmp_path / f"{name}.json")
         assert result.searches and tuned[name] == result.tuned

@@ -22,6 +22,7 @@ def test_every_file_is_listed():
 def test_settings_from_other_data_are_used_with_a_caveat(digits, monkeypatch):
     clothes = dataclasses.replace(digits, is_sample=False)
     monkeypatch.setattr(sources, "load", lambda *_: clothes)
+    monkeypatch.setattr(runner, "FULL_SIZE", (10_000, 2_000))
     monkeypatch.setattr(inference, "STEPS", 2)
     stored = {"mnist": {"inference": {"BN": {"rate": 0.5}}}}
     monkeypatch.setattr(runner, "stored_settings", lambda: stored)
