@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
             shown = results + earlier_results(folder, names[len(results) :], result)
             contents[folder / "index.html"] = page.index(shown, len(names)).encode()
         written = ", ".join(map(str, write(contents)))
-        kept = f"{args.out} keeps its results of another kind of run. " * (folder != args.out)
+        kept = "" if folder == args.out else f"Kept the earlier, different run in {args.out}. "
         print(f"Took {result.seconds:.0f} s. {kept}Wrote {written}\n", flush=True)
     if results[0].png is None:
         print("The figures need matplotlib: run `pip install matplotlib`, then this command again.")

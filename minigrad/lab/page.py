@@ -8,7 +8,7 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 from minigrad.lab.findings import RULES
-from minigrad.probe.table import Html, Table
+from minigrad.probe.table import Table
 
 if TYPE_CHECKING:
     from minigrad.lab.result import Result
@@ -18,7 +18,7 @@ body { font: 16px/1.5 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto
        color: #1a1a1a; background: white }
 section { border-top: 1px solid #ccc; margin-top: 2.5rem }
 img { max-width: 100% }
-div:has(> table) { overflow-x: auto; margin: 1rem 0 }
+div { overflow-x: auto; margin: 1rem 0 }
 table { border-collapse: collapse; font-size: 0.9rem; font-variant-numeric: tabular-nums }
 th, td { vertical-align: top; padding: 0.25rem 1rem 0.25rem 0;
          border-bottom: 1px solid #e4e4e4 }
@@ -31,11 +31,8 @@ summary { cursor: pointer }
 def index(results: Sequence[Result], planned: int) -> str:
     """The page for the finished results of a run of `planned` experiments."""
     overview = [
-        {
-            "experiment": Html(f'<a href="#{escape(r.name)}">{escape(r.name)}</a>'),
-            "question": r.question,
-            "verdict": Html(f"<b>{r.verdict}.</b> {escape(r.summary)}"),
-        }
+        [f'<a href="#{escape(r.name)}">{escape(r.name)}</a>']
+        + [escape(r.question), f"<b>{r.verdict}.</b> {escape(r.summary)}"]
         for r in results
     ]
     unfinished = f"Only {len(results)} of {planned} experiments have finished."
@@ -48,7 +45,7 @@ def index(results: Sequence[Result], planned: int) -> str:
 <h1>The BatchNorm lab</h1>
 {_caveat(results[0].caveat)}{_caveat(unfinished if len(results) < planned else "")}
 <p>Data: {escape(results[0].data)}. {escape(RULES)}</p>
-{_table(overview)}
+{Table(["experiment", "question", "verdict"], overview, 3)._repr_html_(cells_are_html=True)}
 {"".join(map(section, results))}
 </html>
 """

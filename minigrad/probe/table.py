@@ -4,10 +4,6 @@ from collections.abc import Mapping, Sequence
 from html import escape
 
 
-class Html(str):
-    """A cell that is markup already. Any other cell is text."""
-
-
 class Table:
     """Rows of text under a header. The first `left` columns align left, and numbers right."""
 
@@ -19,9 +15,8 @@ class Table:
     @staticmethod
     def of(records: Sequence[Mapping[str, str]]) -> "Table":
         """From rows given as column -> text, all aligned left."""
-        header = list(dict.fromkeys(column for record in records for column in record))
-        rows = [[record.get(column, "") for column in header] for record in records]
-        return Table(header, rows, len(header))
+        header = list(records[0])
+        return Table(header, [[record[name] for name in header] for record in records], len(header))
 
     def __repr__(self) -> str:
         rows = [[printable(cell) for cell in row] for row in (self.header, *self.rows)]
@@ -31,22 +26,19 @@ class Table:
         lines = ["  ".join(map(format, row, formats)).rstrip() for row in rows]
         return "\n".join([*lines, self.note]).rstrip()
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self, cells_are_html: bool = False) -> str:
         def line(tag: str, row: Sequence[str]) -> str:
+            texts = row if cells_are_html else [escape(printable(cell)) for cell in row]
             cells = (
                 f'<{tag} style="text-align:{"left" if i < self.left else "right"};'
-                f'white-space:pre-wrap">{_markup(cell)}</{tag}>'
-                for i, cell in enumerate(row)
+                f'white-space:pre-wrap">{text}</{tag}>'
+                for i, text in enumerate(texts)
             )
             return f"<tr>{''.join(cells)}</tr>"
 
         body = "".join(line("td", row) for row in self.rows)
         table = f"<table><thead>{line('th', self.header)}</thead><tbody>{body}</tbody></table>"
         return as_html(f"{table}<p>{escape(self.note)}</p>" if self.note else table)
-
-
-def _markup(cell: str) -> str:
-    return cell if isinstance(cell, Html) else escape(printable(cell))
 
 
 def as_html(markup: str) -> str:
