@@ -72,8 +72,9 @@ from minigrad.ops.maths import (
     where,
 )
 from minigrad.ops.matmul import matmul, mm
+from minigrad.ops.norms import norm, std, var
 from minigrad.ops.order import amax, amin, argmax, argmin, histogram, max, min, quantile, topk
-from minigrad.ops.reduce import all, any, mean, norm, std, sum, var
+from minigrad.ops.reduce import all, any, mean, sum
 from minigrad.ops.shape import (
     cat,
     chunk,

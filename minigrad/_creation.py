@@ -9,7 +9,7 @@ from minigrad._device import conversion
 from minigrad._tensor import Tensor, from_array
 from minigrad.engine import Array, DType, Shape
 from minigrad.ops.operands import FLOAT32, INT64, check_dtype, check_tensors, sizes_of
-from minigrad.ops.sources import array_of, check_shape, filled
+from minigrad.ops.sources import array_of, check_shape, converted, filled
 
 
 def create(
@@ -88,13 +88,14 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Te
     if step == 0 or not 0 <= (end - start) / step < np.inf:
         raise RuntimeError(f"cannot step from {start} to {end} by {step}")
     values = np.arange(start, end, step)
-    return create(values.astype, FLOAT32 if values.dtype.kind == "f" else INT64, **options)
+    default = FLOAT32 if float in map(type, (start, end, step)) else INT64
+    return create(lambda dtype: converted(values, dtype), default, **options)
 
 
 def linspace(start: Any, end: Any, steps: int, **options: Any) -> Tensor:
     """`steps` evenly spaced numbers from start to end."""
     values = np.linspace(float(start), float(end), check_shape((steps,))[0])
-    return create(values.astype, FLOAT32, **options)
+    return create(lambda dtype: converted(values, dtype), FLOAT32, **options)
 
 
 def like(function: Callable[..., Tensor]) -> Callable[..., Tensor]:

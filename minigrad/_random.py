@@ -8,7 +8,9 @@ import numpy as np
 from minigrad._creation import create, like, shape_of
 from minigrad._generator import Generator, default_generator, draw_normal, draw_uniform, stream
 from minigrad._tensor import Tensor, from_array
+from minigrad.engine import Array, DType
 from minigrad.ops.operands import FLOAT32, INT64, check_floats, sizes_of
+from minigrad.ops.ranges import check_whole_numbers
 from minigrad.ops.sources import check_shape
 
 
@@ -62,8 +64,13 @@ def randint(*args: Any, generator: Any = None, **options: Any) -> Tensor:
     low, high, size = [0, *given][-3:]
     if low >= high:
         raise RuntimeError(f"randint() expects low < high, got {low} and {high}")
-    values = stream(generator).integers(int(low), int(high), check_shape(sizes_of([size])))
-    return create(values.astype, INT64, **options)
+    low, high, shape = int(low), int(high), check_shape(sizes_of([size]))
+
+    def draw(dtype: DType) -> Array:
+        check_whole_numbers(low, high - 1, dtype)
+        return stream(generator).integers(low, high, shape).astype(dtype)
+
+    return create(draw, INT64, **options)
 
 
 def randint_like(input: Tensor, *args: Any, dtype: Any = None, **options: Any) -> Tensor:
@@ -73,8 +80,13 @@ def randint_like(input: Tensor, *args: Any, dtype: Any = None, **options: Any) -
 
 def randperm(n: int, *, generator: Any = None, **options: Any) -> Tensor:
     """The numbers below n, shuffled."""
-    order = stream(generator).permutation(*check_shape(sizes_of([n])))
-    return create(order.astype, INT64, **options)
+    (count,) = check_shape(sizes_of([n]))
+
+    def draw(dtype: DType) -> Array:
+        check_whole_numbers(0, count - 1, dtype)
+        return stream(generator).permutation(count).astype(dtype)
+
+    return create(draw, INT64, **options)
 
 
 def multinomial(

@@ -15,7 +15,17 @@ from minigrad._device import CPU, conversion
 from minigrad._generator import Generator, draw_normal, draw_uniform
 from minigrad.engine import Array, DType, Memory, Value, backward, mode
 from minigrad.engine.hooks import Handle
-from minigrad.ops import activations, arithmetic, compare, index, inplace, maths, order, reduce
+from minigrad.ops import (
+    activations,
+    arithmetic,
+    compare,
+    index,
+    inplace,
+    maths,
+    norms,
+    order,
+    reduce,
+)
 from minigrad.ops import matmul as products
 from minigrad.ops import shape as shapes
 from minigrad.ops.operands import BOOL, FLOAT32, FLOAT64, INT64, axis_of, sizes_of
@@ -355,9 +365,9 @@ class Tensor(Value):
     sum = reduce.sum
     sum_to_size = reduce.sum_to_size
     mean = reduce.mean
-    var = reduce.var
-    std = reduce.std
-    norm = reduce.norm
+    var = norms.var
+    std = norms.std
+    norm = norms.norm
     all = reduce.all
     any = reduce.any
     max = order.max

@@ -12,7 +12,7 @@ cdef inline real exp_minus(real x, const int ONE) noexcept nogil:
     With x = n log(2) + r and |r| <= log(2) / 2, exp(x) = 2**n * (1 + r + r**2 / 2 + ...).
     """
     cdef int term, fraction_bits = 23 if REAL_BITS == 32 else 52
-    cdef real lowest = -87.0 if REAL_BITS == 32 else -708.0
+    cdef real lowest = -87.3365 if REAL_BITS == 32 else -708.3964
     # Adding this rounds to a whole number, and leaves 2**n's exponent in the low bits.
     cdef real rounder = 1.5 * 2.0**23 + 127 if REAL_BITS == 32 else 1.5 * 2.0**52 + 1023
     cdef real clamped = lowest if x < lowest else x

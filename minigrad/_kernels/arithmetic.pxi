@@ -108,3 +108,19 @@ def arithmetic(a, b, Py_UCS4 symbol):
     )
     parallel(arithmetic_task, &job, ceil_div(size, RUN), size * 0.5, 0)
     return result
+
+
+cdef int average_channels(Batch* b, const void* means) except -1 nogil:
+    cdef index c
+    sweep(b, SUM)
+    for c in range(b.channels):
+        (<real*>means)[b.first + c] = b.sums[c] / b.count
+    return 0
+
+
+def channel_means(ndarray x not None, index channels, index inner=1):
+    """`channel_sums` of a batch that is not empty, divided while they are still in float64."""
+    means = new((channels,))
+    over_batch(average_channels, writable(means, channels), contiguous(x), None, None, channels,
+               inner)
+    return means

@@ -7,6 +7,7 @@
 cdef enum:
     BLOCK_COLUMNS = 8192 // REAL_BITS  # times DEPTH is the packed part of b: 256 kB, for L2
     DEPTH = 256  # products summed in a register; short sums also keep rounding errors small
+    PART_DEPTH = 64 * DEPTH  # products summed in c; longer sums are cut into parts
     BAND = 48  # rows whose offsets are listed together
 
 cdef struct Contraction:
@@ -100,7 +101,7 @@ cdef void contract_block(
                 p.b, p.b_stride = b + k * job.b_depth.stride[0] + column, job.b_depth.stride[0]
             p.c = c + offset_of(&job.c_batch, block.batch) + offset_of(&job.c_columns, column)
             p.bias = NULL
-            if first and job.bias != NULL:
+            if k == 0 and job.bias != NULL:
                 p.bias = job.bias + block.batch * job.c_columns.size + column
             multiply_strip(&p)
             p.ahead_step = 0  # the first strip fetches for them all
@@ -229,6 +230,11 @@ def contract(
     if size <= 65536 and bias is None and add_to is None and not is_plain(&job.a_depth):
         while job.depth_parts < 16 and job.depth_parts * 8 * DEPTH <= job.a_depth.size:
             job.depth_parts *= 2
+    cdef bint by_dots = size <= 2 * job.b_columns.size and batch_axes == 0 and add_to is None and (
+        is_plain(&job.a_depth) and is_plain(&job.b_depth)
+    )
+    if add_to is None and not by_dots:  # the parts are added in float64
+        job.depth_parts = max(job.depth_parts, ceil_div(job.a_depth.size, PART_DEPTH))
     parts, bias = c if job.depth_parts == 1 else new((job.depth_parts, size)), contiguous(bias)
     job.a, job.b = <real*>start_of(a, REAL), <real*>start_of(b, REAL)
     job.c = <real*>start_of(parts, REAL, cnp.NPY_ARRAY_WRITEABLE)
@@ -236,9 +242,7 @@ def contract(
     job.row_unit = job.a_rows.size // shape[batch_axes] if job.accumulate else 6
     if job.accumulate:
         job.row_unit *= ceil_div(2 * BAND, job.row_unit)
-    if size <= 2 * job.b_columns.size and batch_axes == 0 and add_to is None and (
-        is_plain(&job.a_depth) and is_plain(&job.b_depth) and job.depth_parts == 1
-    ):
+    if by_dots:
         parallel(contract_dots, &job, job.b_columns.size, 0.25 * size * job.a_depth.size, 0)
     else:
         run_blocks(&job)

@@ -25,7 +25,7 @@ cdef int for_each(Each* job, double cost) except -1:
 
 cdef inline real flush(real x) noexcept nogil:
     """Saturated units and decaying averages reach the subnormals, which many CPUs crawl on."""
-    cdef real tiny = 2.0**-120 if REAL_BITS == 32 else 2.0**-1016
+    cdef real tiny = 2.0**-126 if REAL_BITS == 32 else 2.0**-1022
     return 0 if (x < tiny) & (x > -tiny) else x
 
 
@@ -60,16 +60,32 @@ def dropout_mask(tuple shape, double p, seed):
 
 def add_rows(rows, places, index count):
     """Zeros [count, width] to which rows[i] is added at places[i]: an embedding's gradient."""
-    cdef index i, j, place, size = len(rows), width = rows.shape[1]
-    rows, places, result = contiguous(rows), np.ascontiguousarray(places), new((count, width))
+    cdef index i, j, place, slot, size = len(rows), width = rows.shape[1], crowded = 0
+    rows, places, result = contiguous(rows), np.array(places), new((count, width))
     cdef const real* source = data(rows, size * width)
-    cdef const int64_t* where = <int64_t*>address(places, size, INT64)
+    cdef int64_t* where = <int64_t*>address(places, size, INT64)
     cdef real* target = writable(result, count * width)
     memset(target, 0, count * width * sizeof(real))
+    # A place's first SHORT_SUM rows are added where they belong, and the rest in a float64 slot.
+    tallies, slots = np.zeros(count, INT64), np.zeros((size // SHORT_SUM, width))
+    cdef int64_t* tally = <int64_t*>address(tallies, count, INT64)  # or SHORT_SUM + 1 + its slot
+    cdef double* wide = <double*>address(slots, size // SHORT_SUM * width, DOUBLE)
     for i in range(size):
         place = where[i] + count if where[i] < 0 else where[i]
         if not 0 <= place < count:
             raise IndexError(f"index {where[i]} is out of bounds for {count} rows")
+        if tally[place] < SHORT_SUM:
+            tally[place] += 1
+            for j in range(width):
+                target[place * width + j] += source[i * width + j]
+            continue
+        if tally[place] == SHORT_SUM:
+            tally[place], crowded = SHORT_SUM + 1 + crowded, crowded + 1
+        slot = tally[place] - SHORT_SUM - 1
         for j in range(width):
-            target[place * width + j] += source[i * width + j]
+            wide[slot * width + j] += source[i * width + j]
+    for place in range(count if crowded else 0):
+        slot = tally[place] - SHORT_SUM - 1
+        for j in range(width if slot >= 0 else 0):
+            target[place * width + j] += wide[slot * width + j]
     return result

@@ -83,17 +83,21 @@ cdef void multiply_strip(const Product* p) noexcept nogil:
         tiles(p[0], 6, 4)
 
 
-cdef inline real dot(const real* a, const real* b, index count) noexcept nogil:
-    """For a product with too few rows to fill a tile."""
+cdef inline double dot(const real* a, const real* b, index count) noexcept nogil:
+    """For a product with too few rows to fill a tile. Short sums are gathered in float64."""
     cdef vec[4] total
-    cdef index i, k = 0
-    for i in range(4):
-        total[i] = splat(0)
-    while k + 4 * LANES <= count:
-        for i in range(4):
-            total[i] += load(a + k + i * LANES, LANES) * load(b + k + i * LANES, LANES)
-        k += 4 * LANES
+    cdef double gathered = 0
+    cdef index i, stop, k = 0
     while k < count:
-        total[0] += load(a + k, count - k) * load(b + k, count - k)
-        k += LANES
-    return sum_lanes((total[0] + total[1]) + (total[2] + total[3]))
+        stop = min(count, k + 256 * LANES)
+        for i in range(4):
+            total[i] = splat(0)
+        while k + 4 * LANES <= stop:
+            for i in range(4):
+                total[i] += load(a + k + i * LANES, LANES) * load(b + k + i * LANES, LANES)
+            k += 4 * LANES
+        while k < stop:
+            total[0] += load(a + k, stop - k) * load(b + k, stop - k)
+            k += LANES
+        gathered += sum_lanes((total[0] + total[1]) + (total[2] + total[3]))
+    return gathered

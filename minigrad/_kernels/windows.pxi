@@ -1,5 +1,10 @@
 # Sliding windows that treat each channel alone: max pooling, and the weighted sums of average
 # pooling and depthwise convolution. Images are [N, H, W, C]; a vector holds channels.
+#
+# A float32 sum stops growing properly once it dwarfs its terms, so long sums go on in float64.
+
+cdef enum:
+    SHORT_SUM = 64  # terms that float32 adds up to within about a millionth
 
 cdef struct Span:  # the part of one window that lies inside the image, along one axis
     int64_t start, first_tap, count
@@ -8,6 +13,7 @@ cdef struct Windows:
     const real* x
     real* y  # the output, or its gradient
     real* dx
+    double* wide_dx  # in place of dx, if many windows share a pixel
     real* winner  # max: the winning pixel's distance from the window's first pixel
     const real* weight  # [KH, KW, C], or NULL for ones
     const real* bias  # [C], or NULL
@@ -17,6 +23,9 @@ cdef struct Windows:
     const Span* columns
     index images, height, width, channels, out_height, out_width, row_step, column_step
     index kernel_width, weights
+    index area  # the most pixels in a window
+    double overlap  # about how many windows share a pixel
+    real shrink  # a power of two that keeps an average's sum from overflowing, or 1
 
 cdef enum Reduction:
     MAXIMUM, MAXIMUM_BACKWARD, WEIGHTED_SUM, WEIGHTED_SUM_BACKWARD
@@ -55,20 +64,59 @@ cdef inline void add_to_vector(real* target, vec value, index count) noexcept no
     store(target, load(target, count) + value, count)
 
 
+cdef inline void add_widely(double* target, vec value, index count) noexcept nogil:
+    cdef real[LANES] lanes
+    cdef index i
+    store(lanes, value, LANES)
+    for i in range(min(count, <index>LANES)):
+        target[i] += lanes[i]
+
+
 cdef inline void window_sum(
-    const Windows* w, Place p, const int WINDOWS, const bint BACK
+    const Windows* w, Place p, const int WINDOWS, const bint LONG
 ) noexcept nogil:
-    cdef vec[4] total  # going back: the output's gradient
+    cdef vec[4] total
+    cdef double[4][LANES] wide  # if LONG: what has been moved out of `total`
+    cdef vec weight
+    cdef index i, j, k, pixel, tap, terms = 0
+    cdef real scale
+    for k in range(WINDOWS):
+        total[k] = splat(0) if w.bias == NULL else load(w.bias + p.channel, p.count)
+    if LONG:
+        memset(wide, 0, WINDOWS * LANES * sizeof(double))
+    for i in range(p.row.count):
+        pixel = p.at + i * w.row_step * w.width * w.channels
+        tap = ((p.row.first_tap + i) * w.kernel_width + p.column.first_tap) * w.channels + p.channel
+        for j in range(p.column.count):
+            weight = splat(w.shrink) if w.weight == NULL else load(w.weight + tap, p.count)
+            for k in range(WINDOWS):
+                total[k] += weight * load(w.x + pixel + k * p.step, p.count)
+            pixel, tap, terms = pixel + w.column_step * w.channels, tap + w.channels, terms + 1
+            if LONG and terms % SHORT_SUM == 0:
+                for k in range(WINDOWS):
+                    add_widely(wide[k], total[k], LANES)
+                    total[k] = splat(0)
+    for k in range(WINDOWS):
+        scale = 1 if p.scale == NULL else p.scale[k] / w.shrink
+        if LONG:
+            add_widely(wide[k], total[k], LANES)
+            for i in range(min(p.count, <index>LANES)):
+                w.y[p.out + k * w.channels + i] = wide[k][i] * scale
+        else:
+            store(w.y + p.out + k * w.channels, total[k] * splat(scale), p.count)
+
+
+cdef inline void window_sum_backward(
+    const Windows* w, Place p, const int WINDOWS, const bint LONG
+) noexcept nogil:
+    cdef vec[4] grad
     cdef vec weight, share = splat(0)
     cdef index i, j, k, pixel, tap
     for k in range(WINDOWS):
-        if BACK:
-            total[k] = load(w.y + p.out + k * w.channels, p.count)
-            total[k] *= splat(1 if p.scale == NULL else p.scale[k])
-            share += total[k]
-        else:
-            total[k] = splat(0) if w.bias == NULL else load(w.bias + p.channel, p.count)
-    if BACK and w.weight != NULL:
+        grad[k] = load(w.y + p.out + k * w.channels, p.count)
+        grad[k] *= splat(1 if p.scale == NULL else p.scale[k])
+        share += grad[k]
+    if w.weight != NULL:
         add_to_vector(p.dweight + w.weights + p.channel, share, p.count)
     for i in range(p.row.count):
         pixel = p.at + i * w.row_step * w.width * w.channels
@@ -76,35 +124,38 @@ cdef inline void window_sum(
         for j in range(p.column.count):
             weight = splat(1) if w.weight == NULL else load(w.weight + tap, p.count)
             for k in range(WINDOWS):
-                if BACK:
-                    add_to_vector(w.dx + pixel + k * p.step, weight * total[k], p.count)
+                if LONG:
+                    add_widely(w.wide_dx + pixel + k * p.step, weight * grad[k], p.count)
                 else:
-                    total[k] += weight * load(w.x + pixel + k * p.step, p.count)
-            if BACK and w.weight != NULL:
+                    add_to_vector(w.dx + pixel + k * p.step, weight * grad[k], p.count)
+            if w.weight != NULL:
                 share = splat(0)
                 for k in range(WINDOWS):
-                    share += load(w.x + pixel + k * p.step, p.count) * total[k]
+                    share += load(w.x + pixel + k * p.step, p.count) * grad[k]
                 add_to_vector(p.dweight + tap, share, p.count)
             pixel, tap = pixel + w.column_step * w.channels, tap + w.channels
-    for k in range(0 if BACK else WINDOWS):
-        total[k] *= splat(1 if p.scale == NULL else p.scale[k])
-        store(w.y + p.out + k * w.channels, total[k], p.count)
 
 
 cdef inline void visit(
-    const Windows* w, Place p, const int WINDOWS, const Reduction WHICH
+    const Windows* w, Place p, const int WINDOWS, const Reduction WHICH, const bint LONG
 ) noexcept nogil:
-    cdef index c
+    cdef index c, winner
     if WHICH == MAXIMUM_BACKWARD:
         for c in range(w.channels if p.row.count and p.column.count else 0):
-            w.dx[p.at + <index>w.winner[p.out + c] * w.channels + c] += w.y[p.out + c]
+            winner = p.at + <index>w.winner[p.out + c] * w.channels + c
+            if LONG:
+                w.wide_dx[winner] += w.y[p.out + c]
+            else:
+                w.dx[winner] += w.y[p.out + c]
         return
     p.channel, p.count = 0, w.channels
     while p.count > 0:
         if WHICH == MAXIMUM:
             window_maximum(w, p, WINDOWS)
+        elif WHICH == WEIGHTED_SUM:
+            window_sum(w, p, WINDOWS, LONG)
         else:
-            window_sum(w, p, WINDOWS, WHICH == WEIGHTED_SUM_BACKWARD)
+            window_sum_backward(w, p, WINDOWS, LONG)
         p.at, p.out, p.channel = p.at + LANES, p.out + LANES, p.channel + LANES
         p.count -= LANES
 
@@ -120,17 +171,31 @@ cdef inline bint four_alike(const Span* s) noexcept nogil:
     return True
 
 
-cdef inline void slide(Windows w, index start, index stop, const Reduction WHICH) noexcept nogil:
+cdef void move_widely(reals sums, doubles wide, index count) noexcept nogil:
+    cdef index i
+    for i in range(count):
+        wide[i], sums[i] = wide[i] + sums[i], 0
+
+
+cdef inline void slide(
+    Windows w, index start, index stop, double* wide_dweight, const Reduction WHICH, const bint LONG
+) noexcept nogil:
     """Visit every window of some images."""
-    cdef index n, i, j, size = w.height * w.width * w.channels
+    cdef index n, i, j, visits, size = w.height * w.width * w.channels
+    cdef index shares = w.weights + w.channels
+    cdef bint has_dweight = WHICH == WEIGHTED_SUM_BACKWARD and w.weight != NULL
+    cdef bint long_dweight = has_dweight and w.out_height * w.out_width > 4 * SHORT_SUM
     cdef Place p
     memset(&p, 0, sizeof(Place))
     for n in range(start, stop):
-        if WHICH == MAXIMUM_BACKWARD or WHICH == WEIGHTED_SUM_BACKWARD:
+        if (WHICH == MAXIMUM_BACKWARD or WHICH == WEIGHTED_SUM_BACKWARD) and not LONG:
             memset(w.dx + n * size, 0, size * sizeof(real))
-        if WHICH == WEIGHTED_SUM_BACKWARD and w.weight != NULL:
-            p.dweight = w.dweight + n * (w.weights + w.channels)
-            memset(p.dweight, 0, (w.weights + w.channels) * sizeof(real))
+        if has_dweight:
+            p.dweight = w.dweight + n * shares
+            memset(p.dweight, 0, shares * sizeof(real))
+        if long_dweight:
+            memset(wide_dweight, 0, shares * sizeof(double))
+        visits = 0
         for i in range(w.out_height):
             j = 0
             while j < w.out_width:
@@ -141,25 +206,49 @@ cdef inline void slide(Windows w, index start, index stop, const Reduction WHICH
                     p.scale = w.scale + i * w.out_width + j
                 if WHICH != MAXIMUM_BACKWARD and j + 4 <= w.out_width and four_alike(w.columns + j):
                     p.step = (w.columns[j + 1].start - p.column.start) * w.channels
-                    visit(&w, p, 4, WHICH)
+                    visit(&w, p, 4, WHICH, LONG)
                     j += 4
                 else:
-                    visit(&w, p, 1, WHICH)
+                    visit(&w, p, 1, WHICH, LONG)
                     j += 1
+                visits += 1
+                if long_dweight and visits % (2 * SHORT_SUM) == 0:
+                    move_widely(p.dweight, wide_dweight, shares)
+        for i in range(shares if long_dweight else 0):
+            p.dweight[i] += wide_dweight[i]
 
 
 cdef void maximum_task(void* job, index start, index stop, char* _scratch) noexcept nogil:
-    if (<Windows*>job).dx == NULL:
-        slide((<Windows*>job)[0], start, stop, MAXIMUM)
+    slide((<Windows*>job)[0], start, stop, NULL, MAXIMUM, False)
+
+
+cdef void maximum_backward_task(void* job, index start, index stop, char* _scratch) noexcept nogil:
+    if (<Windows*>job).wide_dx == NULL:
+        slide((<Windows*>job)[0], start, stop, NULL, MAXIMUM_BACKWARD, False)
     else:
-        slide((<Windows*>job)[0], start, stop, MAXIMUM_BACKWARD)
+        slide((<Windows*>job)[0], start, stop, NULL, MAXIMUM_BACKWARD, True)
 
 
 cdef void sum_task(void* job, index start, index stop, char* _scratch) noexcept nogil:
-    if (<Windows*>job).dx == NULL:
-        slide((<Windows*>job)[0], start, stop, WEIGHTED_SUM)
+    if REAL_BITS == 64 or (<Windows*>job).area <= SHORT_SUM:
+        slide((<Windows*>job)[0], start, stop, NULL, WEIGHTED_SUM, False)
     else:
-        slide((<Windows*>job)[0], start, stop, WEIGHTED_SUM_BACKWARD)
+        slide((<Windows*>job)[0], start, stop, NULL, WEIGHTED_SUM, True)
+
+
+cdef void sum_backward_task(void* job, index start, index stop, char* scratch) noexcept nogil:
+    if REAL_BITS == 64 or (<Windows*>job).wide_dx == NULL:
+        slide((<Windows*>job)[0], start, stop, <double*>scratch, WEIGHTED_SUM_BACKWARD, False)
+    else:
+        slide((<Windows*>job)[0], start, stop, <double*>scratch, WEIGHTED_SUM_BACKWARD, True)
+
+
+cdef (index, double) coverage(const Span* spans, index count, index length) noexcept:
+    """Along one axis: the longest span, and how many spans hold a pixel on average."""
+    cdef index i, longest = 0, total = 0
+    for i in range(count):
+        longest, total = max(longest, spans[i].count), total + spans[i].count
+    return longest, <double>total / length
 
 
 cdef const Span* spans_within(table, index length, index step, index taps) except? NULL:
@@ -189,6 +278,9 @@ cdef tuple describe_windows(Windows* w, tuple shape, windows, weight):
     w.out_height, w.out_width = len(rows), len(columns)
     w.rows = spans_within(rows, w.height, w.row_step, kernel_height)
     w.columns = spans_within(columns, w.width, w.column_step, w.kernel_width)
+    tallest, down = coverage(w.rows, w.out_height, w.height)
+    widest, across = coverage(w.columns, w.out_width, w.width)
+    w.area, w.overlap = tallest * widest, down * across
     return w.images, w.out_height, w.out_width, w.channels
 
 
@@ -196,7 +288,20 @@ cdef int run_windows(Task task, Windows* w, x, y, dx) except -1:
     cdef index inputs = w.images * w.height * w.width * w.channels
     cdef index outputs = w.images * w.out_height * w.out_width * w.channels
     w.x, w.y, w.dx = data(x, inputs), <real*>data(y, outputs), writable(dx, inputs)
-    return parallel(task, w, w.images, 2.0 * inputs + 4.0 * outputs, 0)
+    cdef index scratch = (w.weights + w.channels) * sizeof(double) if w.dweight != NULL else 0
+    return parallel(task, w, w.images, 2.0 * inputs + 4.0 * outputs, scratch)
+
+
+cdef ndarray run_backward(Task task, Windows* w, x, grad, tuple shape):
+    if REAL_BITS == 64 or w.overlap <= 4 * SHORT_SUM:
+        dx = new(shape)
+        run_windows(task, w, x, grad, dx)
+        return dx
+    dx = np.zeros(shape)
+    w.wide_dx = <double*>address(dx, dx.size, DOUBLE)
+    run_windows(task, w, x, grad, None)
+    with np.errstate(over="ignore"):
+        return dx.astype(REAL)
 
 
 def max_pool(x, windows, bint find_winners):
@@ -215,10 +320,8 @@ def max_pool(x, windows, bint find_winners):
 def max_pool_backward(grad, winners, tuple shape, windows):
     cdef Windows w
     describe_windows(&w, shape, windows, None)
-    dx = new(shape)
     w.winner = writable(winners, grad.size)
-    run_windows(maximum_task, &w, None, grad, dx)
-    return dx
+    return run_backward(maximum_backward_task, &w, None, grad, shape)
 
 
 def window_sums(x, windows, weight, bias, scale):
@@ -226,6 +329,10 @@ def window_sums(x, windows, weight, bias, scale):
     cdef Windows w
     y = new(describe_windows(&w, x.shape, windows, weight))
     w.scale, w.bias = data(scale, w.out_height * w.out_width), data(bias, w.channels)
+    cdef index terms = w.area if REAL_BITS == 64 else min(w.area, <index>SHORT_SUM)
+    w.shrink = 1
+    while weight is None and bias is None and scale is not None and w.shrink * terms > 1:
+        w.shrink /= 2
     run_windows(sum_task, &w, x, y, None)
     return y
 
@@ -234,8 +341,7 @@ def window_sums_backward(grad, x, tuple shape, windows, weight, scale):
     """dx and, given a weight and x, each image's share of the weight's and bias's gradient."""
     cdef Windows w
     describe_windows(&w, shape, windows, weight)
-    dx, dweight = new(shape), None if weight is None else new((w.images, w.weights + w.channels))
+    dweight = None if weight is None else new((w.images, w.weights + w.channels))
     w.scale = data(scale, w.out_height * w.out_width)
     w.dweight = writable(dweight, w.images * (w.weights + w.channels))
-    run_windows(sum_task, &w, x, grad, dx)
-    return dx, dweight
+    return run_backward(sum_backward_task, &w, x, grad, shape), dweight

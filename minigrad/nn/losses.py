@@ -9,9 +9,9 @@ import numpy as np
 from minigrad._kernels import kernels
 from minigrad._tensor import Tensor
 from minigrad.engine import Array, Op
-from minigrad.ops.cross_entropy import CrossEntropy, negative_picks
+from minigrad.ops.cross_entropy import CrossEntropy, divided_sum, negative_picks
 from minigrad.ops.maths import where
-from minigrad.ops.operands import INT64, check_floats, check_tensors
+from minigrad.ops.operands import INT64, as_float, check_floats, check_tensors
 
 
 def _reduction(reduction: str, size_average: bool | None, reduce: bool | None) -> str:
@@ -27,7 +27,7 @@ def _reduction(reduction: str, size_average: bool | None, reduce: bool | None) -
 
 def _reduced(losses: Tensor, reduction: str, divisor: Any = None) -> Tensor:
     if reduction == "mean":
-        return losses.sum() / (losses.numel() if divisor is None else divisor)
+        return as_float(losses).mean() if divisor is None else divided_sum(losses, divisor)
     return losses.sum() if reduction == "sum" else losses
 
 

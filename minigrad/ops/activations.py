@@ -43,7 +43,11 @@ class Tanh(Activation):
     kernel = "tanh"
 
     def twin(self, x: Tensor) -> Any:
-        return (2 * Sigmoid().twin(2 * x.double()) - 1).to(x.dtype)
+        dtype, x = x.dtype, x.double()
+        is_small = x.abs() < 1e-3  # where the subtraction would lose x's digits: use the series
+        small = where(is_small, x, 0)
+        series = small - small**3 / 3 + 2 * small**5 / 15
+        return where(is_small, series, 2 * Sigmoid().twin(2 * x) - 1).to(dtype)
 
 
 class ReLU(Activation):

@@ -13,6 +13,7 @@ from minigrad.ops.compare import elementwise
 from minigrad.ops.layout import is_channels_last, keeping_layout
 from minigrad.ops.maths import where
 from minigrad.ops.operands import BOOL, Operand, broadcast_error, check_tensors, promote
+from minigrad.ops.ranges import check_fits, is_beyond, widely
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -26,7 +27,9 @@ class Binary(Op):
     warns = False
 
     def forward(self, a: Any, b: Any) -> Any:
-        dtype = a.dtype if type(a) is ndarray else b.dtype
+        dtype, other = (a.dtype, b) if type(a) is ndarray else (b.dtype, a)
+        if type(other) is not ndarray and is_beyond(other, dtype):
+            return widely(self.ufunc, a, b)
         try:
             if self.symbol and dtype.kind == "f" and not mode.naive:
                 kernel = kernels[dtype]
@@ -140,17 +143,19 @@ class Remainder(Binary):
         return grad, -grad * floor_divide(self.input(0, grad), self.input(1, grad))
 
 
+def _divide_to_zero(a: Any, b: Any) -> Any:
+    if np.result_type(a, b).kind == "f":
+        return np.trunc(a / b)
+    floor = a // b
+    return floor + ((floor < 0) & (floor * b != a))
+
+
 class RoundedDiv(Binary):
     ufunc, warns = np.floor_divide, True
 
     def __init__(self, rounding_mode: str) -> None:
-        self.to_zero = rounding_mode == "trunc"
-
-    def forward(self, a: Any, b: Any) -> Any:
-        floor = super().forward(a, b)
-        if self.to_zero and floor.dtype.kind == "f":
-            return np.trunc(a / b)
-        return floor + ((floor < 0) & (floor * b != a)) if self.to_zero else floor
+        if rounding_mode == "trunc":
+            self.ufunc = _divide_to_zero  # type: ignore[assignment]
 
     def backward(self, grad: Tensor) -> tuple[Tensor, Tensor]:
         return grad * 0, grad * 0
@@ -169,6 +174,9 @@ def remainder(input: Operand, other: Operand) -> Tensor:
 def pow(input: Operand, exponent: Operand) -> Tensor:
     """input ** exponent"""
     a, b = promote(input, exponent)
+    base, number = (a, b) if isinstance(a, Value) else (b, a)
+    if base.array.dtype.kind != "f" and not isinstance(number, Value):
+        check_fits(number, base.array.dtype)
     if isinstance(b, Value) and b.array.dtype.kind == "i" and elementwise(np.less, b, 0).any():
         raise RuntimeError("integers to negative integer powers are not allowed: use .float()")
     return Pow().apply(a, b)

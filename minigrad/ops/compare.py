@@ -9,19 +9,24 @@ import numpy as np
 
 from minigrad.engine import Value, quietly
 from minigrad.ops.operands import Operand, broadcast_error, check_tensors, promote
+from minigrad.ops.ranges import is_beyond, widely
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
 
 
 def elementwise(function: Callable[..., Any], a: Any, b: Any) -> Tensor:
+    if isinstance(a, Value) and a.array.dtype.kind in "iu" and isinstance(b, float):
+        a = a.wrap(a.array.astype(np.float64))  # float32 would round large integers
     a, b = promote(a, b)
     arrays = [x.array if isinstance(x, Value) else x for x in (a, b)]
+    like: Value = a if isinstance(a, Value) else b
+    if is_beyond(b if like is a else a, like.array.dtype):
+        return like.wrap(widely(function, *arrays))
     try:
         result = np.asarray(quietly(function, *arrays))
     except ValueError:
         raise broadcast_error(*arrays) from None
-    like: Value = a if isinstance(a, Value) else b
     return like.wrap(result)
 
 

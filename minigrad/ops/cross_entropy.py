@@ -24,6 +24,11 @@ def negative_picks(scores: Tensor, labels: Tensor, ignore_index: int) -> Tensor:
     return losses
 
 
+def divided_sum(losses: Tensor, divisor: Any) -> Tensor:
+    """In float64, where the sum cannot overflow."""
+    return (losses.double().sum() / divisor).to(losses.dtype)  # type: ignore[no-any-return]
+
+
 class CrossEntropy(Fused):
     """Each example's loss or, given a divisor, their sum divided by it."""
 
@@ -32,7 +37,7 @@ class CrossEntropy(Fused):
 
     def twin(self, logits: Tensor, labels: Tensor) -> Tensor:
         losses = negative_picks(logits.log_softmax(1), labels, self.ignore_index)
-        return losses if self.divisor is None else losses.sum() / self.divisor
+        return losses if self.divisor is None else divided_sum(losses, self.divisor)
 
     def forward(self, logits: Array, labels: Array) -> Any:
         kernel = kernels[logits.dtype]

@@ -11,6 +11,7 @@ from minigrad._kernels import kernels
 from minigrad.engine import Array, Op, Shape, Value, View
 from minigrad.ops.layout import contiguous
 from minigrad.ops.operands import INT64, axis_of, check_tensors
+from minigrad.ops.ranges import check_fits
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -90,7 +91,11 @@ class ScatterAdd(Op):
             )
             return sums.reshape(self.shape)
         result = np.zeros(self.shape, values.dtype)
-        if places.arrays:
+        if places.arrays and values.dtype == np.float32 and values.size > 64:
+            wide = np.zeros(self.shape)[places.basic]  # a long float32 sum would stop growing
+            np.add.at(wide, places.arrays, values.astype(np.float64))
+            result[places.basic][places.arrays] = wide[places.arrays]
+        elif places.arrays:
             np.add.at(result[places.basic], places.arrays, values)  # repeated places add up
         else:
             result[places.basic] = values
@@ -101,6 +106,8 @@ class ScatterAdd(Op):
 
 
 def assign(x: Array, places: Places, values: Any) -> None:
+    if x.dtype.kind != "f" or type(values) is not np.ndarray:
+        check_fits(values, x.dtype)
     try:
         if places.arrays:
             x[places.basic][places.arrays] = values

@@ -15,6 +15,7 @@ from minigrad.engine import Array, Value, mode, quietly
 from minigrad.ops import arithmetic, maths
 from minigrad.ops.index import Places, Put, along, assign
 from minigrad.ops.operands import Operand, common_dtype
+from minigrad.ops.ranges import is_beyond
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -95,7 +96,12 @@ def _arithmetic(ufunc: np.ufunc, function: Callable[..., Tensor], x: Tensor, oth
     alike = type(operand) in (int, float) or (
         type(operand) is np.ndarray and (operand.shape, operand.dtype) == (array.shape, array.dtype)
     )
-    if not alike or array.dtype.kind != "f" or _is_recorded(x, other):
+    if (
+        not alike
+        or array.dtype.kind != "f"
+        or is_beyond(other, array.dtype)
+        or _is_recorded(x, other)
+    ):
         return update(x, function, other)
     quietly(ufunc, array, operand, array)
     x.mark_written()

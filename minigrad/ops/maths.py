@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from minigrad.engine import Array, DType, Op, Value
-from minigrad.ops.operands import BOOL, Operand, as_float, broadcast_error, check_tensors, promote
+from minigrad.ops.operands import (
+    BOOL,
+    FLOAT32,
+    Operand,
+    as_float,
+    broadcast_error,
+    check_tensors,
+    promote,
+)
+from minigrad.ops.ranges import check_fits, fits
+from minigrad.ops.sources import array_of
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -152,15 +163,25 @@ def where(condition: Tensor, input: Operand | None = None, other: Operand | None
     if condition.array.dtype != BOOL:
         raise RuntimeError(f"where() expects a bool condition, got {condition.dtype}")
     if not isinstance(input, Value) and not isinstance(other, Value):
-        input = condition.wrap(np.array(input, np.float32 if isinstance(input, float) else None))
-    choices = promote(input, other)
-    for given, taken in zip((input, other), choices):
-        is_integer = isinstance(taken, Value) and taken.array.dtype.kind in "iu"
-        if type(given) is int and is_integer and taken.item() != given:
-            raise RuntimeError(
-                f"{given} cannot be converted to {taken.array.dtype} without overflow"
-            )
-    return Where().apply(condition, *choices)
+        dtype = FLOAT32 if isinstance(input, float) else array_of(input).dtype
+        check_fits(input, dtype)
+        input = condition.wrap(np.array(input, dtype))
+    return Where().apply(condition, *_choices(input, other))
+
+
+def _choices(input: Any, other: Any) -> tuple[Any, Any]:
+    """Operands of which either may be the result, so that both must fit its dtype."""
+    a, b = promote(input, other)
+    tensor, number = (a, b) if isinstance(a, Value) else (b, a)
+    if not isinstance(number, Value):
+        check_fits(number, tensor.array.dtype)
+    return a, b
+
+
+def _unbounded(limit: Any, dtype: DType) -> Any:
+    """A limit beyond the range of floats rounds to infinity."""
+    is_huge = type(limit) is float and dtype.kind == "f" and not fits(limit, dtype)
+    return math.copysign(math.inf, limit) if is_huge else limit
 
 
 def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
@@ -168,6 +189,7 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
     check_tensors("clamp", input)
     if min is None and max is None:
         raise RuntimeError("clamp() needs min or max")
+    min, max = (_unbounded(limit, input.array.dtype) for limit in (min, max))
     if min is not None:
         input = where((input < min) | (min != min), min, input)  # a NaN limit gives NaN
     return input if max is None else where((input > max) | (max != max), max, input)
@@ -196,10 +218,10 @@ class Minimum(Maximum):
 def maximum(input: Tensor, other: Tensor) -> Tensor:
     """The larger of each pair of elements."""
     check_tensors("maximum", input, other)
-    return Maximum().apply(*promote(input, other))
+    return Maximum().apply(*_choices(input, other))
 
 
 def minimum(input: Tensor, other: Tensor) -> Tensor:
     """The smaller of each pair of elements."""
     check_tensors("minimum", input, other)
-    return Minimum().apply(*promote(input, other))
+    return Minimum().apply(*_choices(input, other))

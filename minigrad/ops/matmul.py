@@ -26,6 +26,8 @@ class MatMul(Op):
 
     def forward(self, a: Array, b: Array) -> Any:
         a, b = a.mT if self.flip_a else a, b.mT if self.flip_b else b
+        if mode.naive and a.dtype == np.float32 and a.shape[-1] > 1024:  # too long for float32
+            return contiguous(quietly(lambda: np.matmul(a, b, dtype=float).astype(a.dtype)))
         if mode.naive or a.dtype.kind != "f":
             return contiguous(quietly(np.matmul, a, b))
         if b.ndim == 2:

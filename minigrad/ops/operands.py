@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from minigrad.engine import DType, Shape, Value
+from minigrad.ops.ranges import fits
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -73,7 +74,10 @@ def common_dtype(a: DType, b: DType) -> DType:
 
 
 def promote(a: Any, b: Any, to_float: bool = False) -> tuple[Any, Any]:
-    """Two operands in their result's dtype. A Python number beside floats stays a number."""
+    """Two operands in their result's dtype. A Python number beside floats stays a number.
+
+    An integer that the dtype cannot hold comes back as a Python number too: see ranges.py.
+    """
     if isinstance(a, Value) and a.array.dtype.kind == "f":
         if type(b) in _SCALAR_DTYPES or (isinstance(b, Value) and b.array.dtype == a.array.dtype):
             return a, b
@@ -90,6 +94,10 @@ def promote(a: Any, b: Any, to_float: bool = False) -> tuple[Any, Any]:
         dtype = FLOAT32
 
     def convert(x: Any) -> Any:
+        if dtype.kind in "iu" and not (isinstance(x, Value) and x.array.ndim):
+            number = x.array.item() if isinstance(x, Value) else x
+            if not fits(number, dtype):
+                return number
         if isinstance(x, Value):
             return x.to(dtype)  # type: ignore[attr-defined]
         return x if dtype.kind == "f" else like.wrap(np.array(x).astype(dtype))
@@ -132,13 +140,18 @@ def axis_of(dim: int, ndim: int) -> int:
 
 
 def axes_of(dims: Dims, ndim: int) -> Shape:
-    """Sorted dimensions; all of them for None."""
+    """Sorted dimensions; all of them for None, or for an empty sequence."""
     if dims is None or (isinstance(dims, Sequence) and len(dims) == 0):
         return tuple(range(ndim))
     axes = sorted(axis_of(dim, ndim) for dim in (dims if isinstance(dims, Sequence) else [dims]))
     if len(set(axes)) != len(axes):
         raise RuntimeError(f"a dimension appears more than once in {dims}")
     return tuple(axes) if ndim else ()
+
+
+def listed_axes(dims: Dims, ndim: int) -> Shape:
+    """As `axes_of`, but an empty sequence means none: so it is for squeeze, all and any."""
+    return () if isinstance(dims, Sequence) and not dims else axes_of(dims, ndim)
 
 
 def sizes_of(args: Sequence[Any]) -> Shape:

@@ -125,6 +125,14 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
     return _pick(input, axis, input.wrap(indices if input.ndim else indices.squeeze()), True)
 
 
+def _between(below: Tensor, above: Tensor, weight: Tensor) -> Any:
+    """below + weight * (above - below), from the nearer end: exact there, and with no overflow."""
+    is_low = weight < 0.5
+    near, step = where(is_low, below, above), where(is_low, weight, weight - 1)
+    moves = near.isfinite() & ((step != 0) | (below.isfinite() & above.isfinite()))
+    return near + (where(moves, above, 0) * step - where(moves, below, 0) * step)
+
+
 @numpy_names
 def quantile(
     input: Tensor,
@@ -143,19 +151,20 @@ def quantile(
     rows = input.permute(*(axis for axis in range(input.ndim) if axis not in axes), *axes)
     rows = rows.flatten(input.ndim - len(axes)) if axes else rows.reshape(1)
     ordered = topk(rows, rows.shape[-1], largest=False).values
-    place = q.reshape(-1) * (rows.shape[-1] - 1)
+    last = rows.shape[-1] - 1
+    place = (q if last <= 2**24 else q.double()).reshape(-1) * last  # float32 counts no further
     low, high = np.floor(place.array), np.ceil(place.array)
     weights = {
         "linear": place - input.wrap(low),
-        "lower": 0,
-        "higher": 1,
-        "midpoint": 0.5,
+        "lower": place.new_tensor(0),
+        "higher": place.new_tensor(1),
+        "midpoint": place.new_tensor(0.5),
         "nearest": input.wrap(np.round(place.array) - low),
     }
     if interpolation not in weights:
         raise RuntimeError(f"interpolation is one of {', '.join(weights)}; got {interpolation!r}")
     below, above = ordered[..., low.astype(np.int64)], ordered[..., high.astype(np.int64)]
-    between = below + (above - below) * weights[interpolation]
+    between = _between(below, above, weights[interpolation].to(input.dtype))
     result: Tensor = where(ordered[..., -1:].isnan(), ordered[..., -1:], between)  # NaNs sort last
     shape = q.array.shape + reduced_shape(input.array.shape, axes, keepdim)
     return result.permute(-1, *range(result.ndim - 1)).contiguous().reshape(shape)

@@ -1,4 +1,4 @@
-"""Sums over dimensions, and what is built on them."""
+"""Sums, means and truth over dimensions."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ import numpy as np
 from minigrad._kernels import empty, kernels
 from minigrad.engine import Array, DType, Op, Shape, mode
 from minigrad.ops.layout import is_channels_last, to_last
-from minigrad.ops.maths import where
 from minigrad.ops.operands import (
     BOOL,
-    FLOAT32,
+    FLOAT64,
     Dims,
     axes_of,
     check_floats,
     check_tensors,
+    listed_axes,
     sizes_of,
 )
 
@@ -63,27 +63,65 @@ def _as_channels(shape: Shape, axes: Shape) -> tuple[int, int] | None:
     return math.prod(shape[kept[0] : kept[-1] + 1]), math.prod(shape[kept[-1] + 1 :])
 
 
+def count_of(shape: Shape, axes: Shape) -> int:
+    return math.prod(map(shape.__getitem__, axes))
+
+
+def _reduced(x: Array, axes: Shape, plain: Callable[..., Any], kernel: Callable[..., Any]) -> Array:
+    sizes = _as_channels(x.shape, axes)
+    if mode.naive or sizes is None or not x.size:
+        result = np.asarray(plain(), x.dtype, order="C")
+    elif is_channels_last(x) and axes == (0, *range(2, x.ndim)):
+        result = kernel(to_last(x), x.shape[1])
+    else:
+        result = kernel(x, *sizes)
+    return result.reshape(reduced_shape(x.shape, axes, True))
+
+
+def sums(x: Array, axes: Shape) -> Array:
+    """Sums of floats, gathered in float64. The axes stay, with length 1."""
+    return _reduced(x, axes, lambda: x.sum(axes, FLOAT64), kernels[x.dtype].channel_sums)
+
+
+def means(x: Array, axes: Shape) -> Array:
+    """As `sums`, but divided before they are rounded, so that they cannot overflow."""
+
+    def plain() -> Any:
+        return x.sum(axes, FLOAT64) / count_of(x.shape, axes)
+
+    result = _reduced(x, axes, plain, kernels[x.dtype].channel_means)
+    if x.dtype == FLOAT64 and x.size and not np.isfinite(result).all():  # nothing is wider
+        shares = np.asarray(x / count_of(x.shape, axes))
+        return np.where(np.isfinite(result), result, sums(shares, axes))
+    return result
+
+
 class Sum(Op):
-    """Sum over some axes, into `shape`. Float sums are gathered in float64."""
+    """Sum over some axes, into `shape`."""
 
     def __init__(self, axes: Shape, shape: Shape) -> None:
         self.axes, self.shape = axes, shape
 
     def forward(self, x: Array) -> Any:
         self.input_shape = x.shape
-        sizes = _as_channels(x.shape, self.axes)
-        if x.dtype.kind != "f":
-            total = x.sum(self.axes, np.int64)
-        elif mode.naive or sizes is None:
-            total = x.sum(self.axes, np.float64).astype(x.dtype)
-        elif is_channels_last(x) and self.axes == (0, *range(2, x.ndim)):
-            total = kernels[x.dtype].channel_sums(to_last(x), x.shape[1])
-        else:
-            total = kernels[x.dtype].channel_sums(x, *sizes)
+        total = sums(x, self.axes) if x.dtype.kind == "f" else x.sum(self.axes, np.int64)
         return np.asarray(total, order="C").reshape(self.shape)
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
         return (Spread(self.axes, self.input_shape).apply(grad),)
+
+
+class Mean(Op):
+    def __init__(self, axes: Shape, shape: Shape) -> None:
+        self.axes, self.shape = axes, shape
+
+    def forward(self, x: Array) -> Array:
+        self.input_shape = x.shape
+        return means(x, self.axes).reshape(self.shape)
+
+    def backward(self, grad: Tensor) -> tuple[Tensor]:
+        share = grad / count_of(self.input_shape, self.axes)
+        return (Spread(self.axes, self.input_shape).apply(share),)
 
 
 class Spread(Op):
@@ -125,22 +163,15 @@ def sum(
     check_tensors("sum", input)
     if dtype is not None:
         return sum(input.to(dtype), dim, keepdim).to(dtype)
-    return _total(input, axes_of(dim, input.array.ndim), keepdim)
+    axes = axes_of(dim, input.array.ndim)
+    return Sum(axes, reduced_shape(input.array.shape, axes, keepdim)).apply(input)
 
 
-def _total(x: Tensor, axes: Shape, keepdim: bool) -> Tensor:
-    return Sum(axes, reduced_shape(x.array.shape, axes, keepdim)).apply(x)
-
-
-def _floats(name: str, x: Tensor, dtype: DType | None) -> Tensor:
+def floats(name: str, x: Tensor, dtype: DType | None) -> Tensor:
     check_tensors(name, x)
     x = x if dtype is None else x.to(dtype)
     check_floats(name, x)
     return x
-
-
-def _count(x: Tensor, axes: Shape) -> int:
-    return math.prod(map(x.array.shape.__getitem__, axes))
 
 
 @numpy_names
@@ -148,90 +179,14 @@ def mean(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
     """The mean over some dimensions, or all."""
-    input = _floats("mean", input, dtype)
+    input = floats("mean", input, dtype)
     axes = axes_of(dim, input.array.ndim)
-    return _total(input, axes, keepdim) / _count(input, axes)
-
-
-def _variance(
-    x: Tensor,
-    dim: Dims = None,
-    unbiased: bool = True,
-    keepdim: bool = False,
-    correction: float | None = None,
-) -> Tensor:
-    """In float64, if the squares would leave float32's range."""
-    check_floats("var", x)
-    if isinstance(dim, bool):
-        return _variance(x, None, dim, keepdim, correction)
-    axes = axes_of(dim, x.array.ndim)
-    count = _count(x, axes)
-    centred = x - _total(x, axes, True) / count
-    degrees = count - (unbiased if correction is None else correction)
-    result = _total(centred * centred, axes, keepdim) / max(degrees, 0)
-    if x.array.dtype == FLOAT32 and not ((result.array > 1e-30) & (result.array < np.inf)).all():
-        return _variance(x.double(), dim, unbiased, keepdim, correction)
-    return result
-
-
-@numpy_names
-def var(
-    input: Tensor,
-    dim: Dims = None,
-    unbiased: bool = True,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
-) -> Tensor:
-    """The variance. It divides by n - correction, which is n - 1 unless you say otherwise."""
-    result = _variance(input, dim, unbiased, keepdim, correction)
-    return result if result.dtype == input.dtype else result.float()
-
-
-def _root(x: Tensor, p: float) -> Tensor:
-    """x ** (1 / p), with a gradient of 0 at 0, where the true one is infinite."""
-    zero = x == 0
-    root: Tensor = where(zero, 0, where(zero, 1, x) ** (1 / p))
-    return root
-
-
-@numpy_names
-def std(
-    input: Tensor,
-    dim: Dims = None,
-    unbiased: bool = True,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
-) -> Tensor:
-    """The square root of `var`."""
-    return _root(_variance(input, dim, unbiased, keepdim, correction), 2).to(input.dtype)
-
-
-@numpy_names
-def norm(
-    input: Tensor,
-    p: float | str | None = 2,
-    dim: Dims = None,
-    keepdim: bool = False,
-    *,
-    dtype: DType | None = None,
-) -> Tensor:
-    """The p-norm of the elements over some dimensions, or all."""
-    input = _floats("norm", input, dtype)
-    p = 2 if p is None or p == "fro" else p
-    if isinstance(p, str):
-        raise NotImplementedError(f"norm(p={p!r}) is not implemented: p is a number or 'fro'")
-    if math.isinf(p):
-        return input.abs().amax(dim, keepdim) if p > 0 else input.abs().amin(dim, keepdim)
-    if p == 0:
-        return sum(input != 0, dim, keepdim).to(input.dtype)
-    return _root(sum(input * input if p == 2 else input.abs() ** p, dim, keepdim), p)
+    return Mean(axes, reduced_shape(input.array.shape, axes, keepdim)).apply(input)
 
 
 def _truth(reduce: Callable[..., Any], x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
     check_tensors(reduce.__name__, x)
-    result = reduce(x.array, axes_of(dim, x.array.ndim), keepdims=keepdim)
+    result = reduce(x.array, listed_axes(dim, x.array.ndim), keepdims=keepdim)
     return x.wrap(np.asarray(result, x.dtype if x.dtype == np.uint8 else BOOL, order="C"))
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from minigrad._kernels import empty
 from minigrad.engine import Array, Op, Shape, View
 from minigrad.ops import layout
-from minigrad.ops.operands import Dims, axes_of, axis_of, check_tensors, common_dtype, sizes_of
+from minigrad.ops.operands import Dims, axis_of, check_tensors, common_dtype, listed_axes, sizes_of
 from minigrad.ops.reduce import numpy_names
 
 if TYPE_CHECKING:
@@ -137,7 +137,7 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
     """Drop dimensions of size 1."""
     check_tensors("squeeze", input)
-    axes = axes_of(dim, input.ndim)
+    axes = listed_axes(dim, input.ndim)
     return reshape(input, [n for axis, n in enumerate(input.shape) if n != 1 or axis not in axes])
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from minigrad._kernels import empty
 from minigrad.engine import Array, DType, Shape, Value, quietly
 from minigrad.ops.operands import FLOAT32, check_dtype
+from minigrad.ops.ranges import check_fits
 
 
 def check_shape(shape: Shape) -> Shape:
@@ -17,8 +18,10 @@ def check_shape(shape: Shape) -> Shape:
 
 def filled(shape: Shape, value: Any, dtype: DType) -> Array:
     array = empty(check_shape(shape), dtype)
+    value = value.array.item() if isinstance(value, Value) else value
+    check_fits(value, dtype)
     try:
-        quietly(array.fill, value.array.item() if isinstance(value, Value) else value)
+        quietly(array.fill, value)
     except (OverflowError, ValueError):
         raise RuntimeError(f"{value!r} cannot be converted to {dtype}") from None
     return array
@@ -34,9 +37,16 @@ def array_of(data: Any, dtype: DType | None = None) -> Array:
     if dtype is None:
         narrow = array.dtype == np.float64 and not _has_float64(data)
         dtype = FLOAT32 if narrow else check_dtype(array.dtype.newbyteorder("="))
+    elif dtype.kind in "iu":  # a float may round to infinity, but an integer must not wrap
+        check_fits(array, dtype)
     result = empty(array.shape, dtype)
     quietly(np.copyto, result, array, "unsafe")
     return result
+
+
+def converted(values: Array, dtype: DType) -> Array:
+    check_fits(values, dtype)
+    return values.astype(dtype)
 
 
 def _is_plain(items: Any) -> bool:

@@ -102,10 +102,10 @@ class Fold(Op):
         self.taps, self.shape = taps, shape
 
     def forward(self, windows: Array) -> Array:
-        x = np.zeros(self.shape, windows.dtype)
+        x = np.zeros(self.shape)  # float64, since a pixel may be in very many windows
         for tap, (i, j) in enumerate(self.taps):
             x[:, :, i, j] += windows[:, :, tap]
-        return x
+        return x.astype(windows.dtype, copy=False)
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
         return (Unfold(self.taps).apply(grad),)

@@ -54,7 +54,7 @@ def test_naive_opens_batch_norm_into_the_paper_s_steps():
     assert probe.graph(model(x), model, x=x).nodes[-1].call == "BatchNorm(x, weight, bias)"
     with minigrad.naive():
         ops = [node.call.split("(")[0] for node in probe.graph(model(x), model).nodes]
-    assert {"Sum", "Sub", "Pow", "Sqrt", "Div", "Mul", "Add"} <= set(ops)
+    assert {"Mean", "Sub", "Pow", "Sqrt", "Div", "Mul", "Add"} <= set(ops)
     assert "BatchNorm" not in ops
 
 

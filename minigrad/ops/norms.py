@@ -1,0 +1,193 @@
+"""How large values are, and how far apart: norms, variance and standard deviation."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad._kernels import kernels
+from minigrad.engine import Array, DType, Op, Shape, mode
+from minigrad.ops.maths import where
+from minigrad.ops.operands import Dims, axes_of, check_floats
+from minigrad.ops.reduce import count_of, floats, means, numpy_names, reduced_shape, sums
+
+if TYPE_CHECKING:
+    from minigrad._tensor import Tensor
+
+
+def _combined(ufunc: np.ufunc, symbol: str, a: Array, b: Array) -> Any:
+    fast = a.flags.c_contiguous and not mode.naive
+    return kernels[a.dtype].arithmetic(a, b, symbol) if fast else np.asarray(ufunc(a, b))
+
+
+def _centred(x: Array, axes: Shape) -> Array:
+    """x minus its mean. The mean is rounded, so a second pass takes off what the first left."""
+    for _ in range(2):
+        x = _combined(np.subtract, "-", x, means(x, axes))
+    return x
+
+
+def _power_sums(x: Array, axes: Shape, p: float) -> tuple[Array, Any]:
+    """A float64 total and a unit, such that sum(|x| ** p) = total * unit ** p.
+
+    The unit is 1, unless the powers would leave the dtype's range. Then it is the size of the
+    element with the largest power.
+    """
+    powers = _combined(np.multiply, "*", x, x) if p == 2 else np.asarray(np.abs(x) ** p)
+    total = sums(powers, axes).astype(np.float64)
+    in_range = (total >= count_of(x.shape, axes) * np.finfo(x.dtype).tiny) & (total < np.inf)
+    if in_range.all():
+        return total, 1.0
+    sizes = np.abs(x, dtype=np.float64)
+    unit = (np.max if p > 0 else np.min)(sizes, axes, keepdims=True)
+    unit = np.where(~in_range & (unit > 0) & (unit < np.inf), unit, 1)
+    return np.where(in_range, total, sums(np.asarray((sizes / unit) ** p), axes)), unit
+
+
+class Centre(Op):
+    """x minus its mean over some axes. It is its own adjoint."""
+
+    def __init__(self, axes: Shape) -> None:
+        self.axes = axes
+
+    def forward(self, x: Array) -> Array:
+        return _centred(x, self.axes)
+
+    def backward(self, grad: Tensor) -> tuple[Tensor]:
+        return (Centre(self.axes).apply(grad),)
+
+
+class Var(Op):
+    """sum((x - mean) ** 2) / degrees"""
+
+    keeps_inputs = True
+
+    def __init__(self, axes: Shape, shape: Shape, degrees: float) -> None:
+        self.axes, self.shape, self.degrees = axes, shape, degrees
+
+    def scaled(self, x: Array) -> tuple[Array, Any]:
+        """The variance is the first times the square of the second."""
+        total, unit = _power_sums(_centred(x, self.axes), self.axes, 2)
+        if type(unit) is not float and np.isnan(total).any():  # x - mean may have overflowed
+            total, unit = _power_sums(_centred(np.asarray(x / 2), self.axes), self.axes, 2)
+            total = total * 4
+        return total / self.degrees, unit
+
+    def forward(self, x: Array) -> Array:
+        variance, unit = self.scaled(x)
+        return np.asarray(variance * unit * unit, x.dtype, order="C").reshape(self.shape)
+
+    def backward(self, grad: Tensor) -> tuple[Tensor]:
+        x = self.input(0, grad)
+        slope = _lined_up(grad, x, self.axes) / (self.degrees / 2)
+        return (Centre(self.axes).apply(x) * slope,)
+
+
+class Std(Var):
+    keeps_output = True
+
+    def forward(self, x: Array) -> Array:
+        variance, unit = self.scaled(x)
+        return np.asarray(np.sqrt(variance) * unit, x.dtype, order="C").reshape(self.shape)
+
+    def backward(self, grad: Tensor) -> tuple[Tensor]:
+        x = self.input(0, grad)
+        grad, std = _away_from_zero(self, grad, x, self.axes)
+        half = Centre(self.axes).apply(x / 2)  # which cannot overflow
+        return (half / std * (grad / (self.degrees / 2)),)
+
+
+class Norm(Op):
+    """sum(|x| ** p) ** (1 / p)"""
+
+    keeps_inputs = keeps_output = True
+
+    def __init__(self, axes: Shape, shape: Shape, p: float) -> None:
+        self.axes, self.shape, self.p = axes, shape, p
+
+    def forward(self, x: Array) -> Array:
+        total, unit = _power_sums(x, self.axes, self.p)
+        return np.asarray(total ** (1 / self.p) * unit, x.dtype, order="C").reshape(self.shape)
+
+    def backward(self, grad: Tensor) -> tuple[Tensor]:
+        """sign(x) * (|x| / norm) ** (p - 1), and 0 where x is 0."""
+        x = self.input(0, grad)
+        grad, norm = _away_from_zero(self, grad, x, self.axes)
+        if self.p == 2:
+            return (x / norm * grad,)
+        sign = where(x < 0, -grad, where(x == 0, 0, grad))
+        return (sign * where(x == 0, 1, x.abs() / norm) ** (self.p - 1),)
+
+
+def _lined_up(reduced: Tensor, x: Tensor, axes: Shape) -> Tensor:
+    """With the reduced axes back in place, so that it broadcasts against x."""
+    shape = reduced_shape(x.array.shape, axes, True)
+    return reduced if reduced.array.shape == shape else reduced.reshape(shape)
+
+
+def _away_from_zero(root: Op, grad: Tensor, x: Tensor, axes: Shape) -> tuple[Tensor, Tensor]:
+    """A root's gradient and output, lined up with x. At 0, a kink, they count as 0 and 1."""
+    grad, output = _lined_up(grad, x, axes), _lined_up(root.output(grad), x, axes)
+    zero = output == 0
+    return where(zero, 0, grad), where(zero, 1, output)
+
+
+def _spread(
+    op: type[Var], x: Tensor, dim: Dims, unbiased: bool, keepdim: bool, correction: float | None
+) -> Tensor:
+    check_floats(op.__name__.lower(), x)
+    if isinstance(dim, bool):
+        dim, unbiased = None, dim
+    shape, axes = x.array.shape, axes_of(dim, x.array.ndim)
+    degrees = count_of(shape, axes) - (unbiased if correction is None else correction)
+    return op(axes, reduced_shape(shape, axes, keepdim), max(degrees, 0)).apply(x)
+
+
+@numpy_names
+def var(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    """The variance. It divides by n - correction, which is n - 1 unless you say otherwise."""
+    return _spread(Var, input, dim, unbiased, keepdim, correction)
+
+
+@numpy_names
+def std(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    """The square root of `var`."""
+    return _spread(Std, input, dim, unbiased, keepdim, correction)
+
+
+@numpy_names
+def norm(
+    input: Tensor,
+    p: float | str | None = 2,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+) -> Tensor:
+    """The p-norm of the elements over some dimensions, or all."""
+    input = floats("norm", input, dtype)
+    p = 2 if p is None or p == "fro" else p
+    if isinstance(p, str):
+        raise NotImplementedError(f"norm(p={p!r}) is not implemented: p is a number or 'fro'")
+    if math.isinf(p):
+        return input.abs().amax(dim, keepdim) if p > 0 else input.abs().amin(dim, keepdim)
+    if p == 0:
+        return (input != 0).sum(dim, keepdim).to(input.dtype)
+    axes = axes_of(dim, input.array.ndim)
+    return Norm(axes, reduced_shape(input.array.shape, axes, keepdim), float(p)).apply(input)
