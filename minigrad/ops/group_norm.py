@@ -23,7 +23,9 @@ class GroupNorm(Fused):
     group of each example. Weight and bias have a value for each channel."""
 
     def __init__(self, blocks: Shape, eps: float) -> None:
-        self.blocks, self.eps = blocks, eps
+        if not hasattr(eps, "__float__"):
+            raise TypeError(f"eps must be a number, got {type(eps).__name__}")
+        self.blocks, self.eps = blocks, float(eps)
 
     def twin(self, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
         groups, per_channel = x.double().reshape(self.blocks), (*self.blocks[1:3], 1)

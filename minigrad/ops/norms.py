@@ -32,16 +32,20 @@ def _centred(x: Array, axes: Shape) -> Array:
 def _power_sums(x: Array, axes: Shape, p: float) -> tuple[Array, Any]:
     """A float64 total and a unit, such that sum(|x| ** p) = total * unit ** p.
 
-    The unit is 1, unless the powers would leave the dtype's range. Then it is the size of the
-    element with the largest power.
+    The unit is the size of the element with the largest power, so that no power leaves the
+    dtype's range. Most sums of squares need no such care, and have the unit 1.
     """
-    powers = _combined(np.multiply, "*", x, x) if p == 2 else np.asarray(np.abs(x) ** p)
-    total = sums(powers, axes).astype(np.float64)
-    in_range = (total >= count_of(x.shape, axes) * np.finfo(x.dtype).tiny) & (total < np.inf)
-    if in_range.all():
-        return total, 1.0
+    total: Any = 0
+    in_range: Any = np.False_
+    if p in (1, 2):
+        powers = _combined(np.multiply, "*", x, x) if p == 2 else np.asarray(np.abs(x))
+        total = sums(powers, axes).astype(np.float64)
+        in_range = (total >= count_of(x.shape, axes) * np.finfo(x.dtype).tiny) & (total < np.inf)
+        if in_range.all():
+            return total, 1.0
     sizes = np.abs(x, dtype=np.float64)
-    unit = (np.max if p > 0 else np.min)(sizes, axes, keepdims=True)
+    extreme, initial = (np.max, 0.0) if p > 0 else (np.min, np.inf)
+    unit = extreme(sizes, axes, keepdims=True, initial=initial)
     unit = np.where(~in_range & (unit > 0) & (unit < np.inf), unit, 1)
     return np.where(in_range, total, sums(np.asarray((sizes / unit) ** p), axes)), unit
 
@@ -139,7 +143,7 @@ def _spread(
 ) -> Tensor:
     check_floats(op.__name__.lower(), x)
     if isinstance(dim, bool):
-        dim, unbiased = None, dim
+        return _spread(op, x, None, dim, keepdim, correction)
     shape, axes = x.array.shape, axes_of(dim, x.array.ndim)
     degrees = count_of(shape, axes) - (unbiased if correction is None else correction)
     return op(axes, reduced_shape(shape, axes, keepdim), max(degrees, 0)).apply(x)
@@ -188,6 +192,6 @@ def norm(
     if math.isinf(p):
         return input.abs().amax(dim, keepdim) if p > 0 else input.abs().amin(dim, keepdim)
     if p == 0:
-        return (input != 0).sum(dim, keepdim).to(input.dtype)
+        return input.ne(0).sum(dim, keepdim).to(input.dtype)
     axes = axes_of(dim, input.array.ndim)
     return Norm(axes, reduced_shape(input.array.shape, axes, keepdim), float(p)).apply(input)

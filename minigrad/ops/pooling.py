@@ -50,13 +50,15 @@ class AvgPool2d(Fused):
         self.windows, self.scale = windows, scale
 
     def twin(self, x: Tensor) -> Tensor:
-        dtype, x = x.dtype, x.double()
+        area = int(self.windows[0][:, 2].max() * self.windows[1][:, 2].max())
+        shrink = 0.5 ** area.bit_length()  # exact, and keeps the sums from overflowing
+        dtype, x = x.dtype, x.double() * shrink
         for axis, table in enumerate(self.windows[:2], 2):  # sum down, then across
             start, taps, offsets = table[:, :1], table[:, 2:], np.arange(table[:, 2].max())
             inside = x.wrap((offsets < taps)[..., None] if axis == 2 else offsets < taps)
             pixels = x[(*[slice(None)] * axis, start + offsets * (offsets < taps))]
             x = where(inside, pixels, 0).sum(axis + 1)
-        return (x * x.new_tensor(self.scale)).to(dtype)
+        return (x * x.new_tensor(self.scale / shrink)).to(dtype)
 
     def forward(self, x: Array) -> Array:
         x, self.scale = channels_last(x), self.scale.astype(x.dtype)
