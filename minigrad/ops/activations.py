@@ -67,7 +67,7 @@ class LeakyReLU(Activation):
         self.slope = float(slope)
 
     def twin(self, x: Tensor) -> Any:
-        return where(x > 0, x, x * self.slope)
+        return x * where(x > 0, 1, x.new_tensor(self.slope))
 
 
 def sigmoid(input: Tensor) -> Tensor:

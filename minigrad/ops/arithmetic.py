@@ -13,7 +13,7 @@ from minigrad.ops.compare import elementwise
 from minigrad.ops.layout import is_channels_last, keeping_layout
 from minigrad.ops.maths import where
 from minigrad.ops.operands import BOOL, Operand, broadcast_error, check_tensors, promote
-from minigrad.ops.ranges import check_fits, is_beyond, widely
+from minigrad.ops.ranges import LARGEST, SMALLEST, check_fits, is_beyond, widely
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -28,10 +28,12 @@ class Binary(Op):
 
     def forward(self, a: Any, b: Any) -> Any:
         dtype, other = (a.dtype, b) if type(a) is ndarray else (b.dtype, a)
-        if type(other) is not ndarray and is_beyond(other, dtype):
-            return widely(self.ufunc, a, b)
+        is_float = dtype.kind == "f"
+        if type(other) is not ndarray and not (is_float and SMALLEST < abs(other) < LARGEST):
+            if is_beyond(other, dtype):
+                return widely(self.ufunc, a, b)
         try:
-            if self.symbol and dtype.kind == "f" and not mode.naive:
+            if self.symbol and is_float and not mode.naive:
                 kernel = kernels[dtype]
                 if kernel.are_contiguous(a, b):
                     return kernel.arithmetic(a, b, self.symbol)

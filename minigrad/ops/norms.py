@@ -10,11 +10,14 @@ import numpy as np
 from minigrad._kernels import kernels
 from minigrad.engine import Array, DType, Op, Shape, mode
 from minigrad.ops.maths import where
-from minigrad.ops.operands import Dims, axes_of, check_floats
+from minigrad.ops.operands import FLOAT32, FLOAT64, Dims, axes_of, check_floats
 from minigrad.ops.reduce import count_of, floats, means, numpy_names, reduced_shape, sums
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
+
+
+_SMALLEST = {dtype: float(np.finfo(dtype).tiny) for dtype in (FLOAT32, FLOAT64)}
 
 
 def _combined(ufunc: np.ufunc, symbol: str, a: Array, b: Array) -> Any:
@@ -24,8 +27,9 @@ def _combined(ufunc: np.ufunc, symbol: str, a: Array, b: Array) -> Any:
 
 def _centred(x: Array, axes: Shape) -> Array:
     """x minus its mean. The mean is rounded, so a second pass takes off what the first left."""
+    shape = reduced_shape(x.shape, axes, True)
     for _ in range(2):
-        x = _combined(np.subtract, "-", x, means(x, axes))
+        x = _combined(np.subtract, "-", x, means(x, axes, shape))
     return x
 
 
@@ -35,19 +39,23 @@ def _power_sums(x: Array, axes: Shape, p: float) -> tuple[Array, Any]:
     The unit is the size of the element with the largest power, so that no power leaves the
     dtype's range. Most sums of squares need no such care, and have the unit 1.
     """
-    total: Any = 0
-    in_range: Any = np.False_
+    shape = reduced_shape(x.shape, axes, True)
+    least = count_of(x.shape, axes) * _SMALLEST[x.dtype]  # of a total that lost nothing
+    total: Any = np.nan
     if p in (1, 2):
         powers = _combined(np.multiply, "*", x, x) if p == 2 else np.asarray(np.abs(x))
-        total = sums(powers, axes).astype(np.float64)
-        in_range = (total >= count_of(x.shape, axes) * np.finfo(x.dtype).tiny) & (total < np.inf)
-        if in_range.all():
+        total = sums(powers, axes, shape).astype(np.float64)
+        # argmin and argmax find a NaN too, and are several times quicker than min and max.
+        if not total.size or (
+            least <= total.item(total.argmin()) and total.item(total.argmax()) < np.inf
+        ):
             return total, 1.0
+    in_range = np.asarray((total >= least) & (total < np.inf))
     sizes = np.abs(x, dtype=np.float64)
     extreme, initial = (np.max, 0.0) if p > 0 else (np.min, np.inf)
     unit = extreme(sizes, axes, keepdims=True, initial=initial)
     unit = np.where(~in_range & (unit > 0) & (unit < np.inf), unit, 1)
-    return np.where(in_range, total, sums(np.asarray((sizes / unit) ** p), axes)), unit
+    return np.where(in_range, total, sums(np.asarray((sizes / unit) ** p), axes, shape)), unit
 
 
 class Centre(Op):

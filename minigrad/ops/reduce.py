@@ -63,36 +63,30 @@ def _as_channels(shape: Shape, axes: Shape) -> tuple[int, int] | None:
     return math.prod(shape[kept[0] : kept[-1] + 1]), math.prod(shape[kept[-1] + 1 :])
 
 
+@functools.lru_cache(1024)
 def count_of(shape: Shape, axes: Shape) -> int:
     return math.prod(map(shape.__getitem__, axes))
 
 
-def _reduced(x: Array, axes: Shape, plain: Callable[..., Any], kernel: Callable[..., Any]) -> Array:
+def sums(x: Array, axes: Shape, shape: Shape, average: bool = False) -> Array:
+    """Sums of floats, into `shape`. They are gathered, and for an average divided, in float64."""
     sizes = _as_channels(x.shape, axes)
     if mode.naive or sizes is None or not x.size:
-        result = np.asarray(plain(), x.dtype, order="C")
-    elif is_channels_last(x) and axes == (0, *range(2, x.ndim)):
-        result = kernel(to_last(x), x.shape[1])
-    else:
-        result = kernel(x, *sizes)
-    return result.reshape(reduced_shape(x.shape, axes, True))
+        total = x.sum(axes, FLOAT64) / (count_of(x.shape, axes) if average else 1)
+        return np.asarray(total, x.dtype, order="C").reshape(shape)
+    kernel = kernels[x.dtype].channel_means if average else kernels[x.dtype].channel_sums
+    if x.ndim >= 4 and is_channels_last(x) and axes == (0, *range(2, x.ndim)):
+        x, sizes = to_last(x), (x.shape[1], 1)
+    result: Array = kernel(x, *sizes).reshape(shape)
+    return result
 
 
-def sums(x: Array, axes: Shape) -> Array:
-    """Sums of floats, gathered in float64. The axes stay, with length 1."""
-    return _reduced(x, axes, lambda: x.sum(axes, FLOAT64), kernels[x.dtype].channel_sums)
-
-
-def means(x: Array, axes: Shape) -> Array:
-    """As `sums`, but divided before they are rounded, so that they cannot overflow."""
-
-    def plain() -> Any:
-        return x.sum(axes, FLOAT64) / count_of(x.shape, axes)
-
-    result = _reduced(x, axes, plain, kernels[x.dtype].channel_means)
-    if x.dtype == FLOAT64 and x.size and not np.isfinite(result).all():  # nothing is wider
+def means(x: Array, axes: Shape, shape: Shape) -> Array:
+    """They cannot overflow. In float64, where nothing is wider, that may take a second try."""
+    result = sums(x, axes, shape, True)
+    if x.itemsize == 8 and x.size and not np.isfinite(result).all():
         shares = np.asarray(x / count_of(x.shape, axes))
-        return np.where(np.isfinite(result), result, sums(shares, axes))
+        return np.where(np.isfinite(result), result, sums(shares, axes, shape))
     return result
 
 
@@ -104,8 +98,9 @@ class Sum(Op):
 
     def forward(self, x: Array) -> Any:
         self.input_shape = x.shape
-        total = sums(x, self.axes) if x.dtype.kind == "f" else x.sum(self.axes, np.int64)
-        return np.asarray(total, order="C").reshape(self.shape)
+        if x.dtype.kind == "f":
+            return sums(x, self.axes, self.shape)
+        return np.asarray(x.sum(self.axes, np.int64), order="C").reshape(self.shape)
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
         return (Spread(self.axes, self.input_shape).apply(grad),)
@@ -117,7 +112,7 @@ class Mean(Op):
 
     def forward(self, x: Array) -> Array:
         self.input_shape = x.shape
-        return means(x, self.axes).reshape(self.shape)
+        return means(x, self.axes, self.shape)
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
         share = grad / count_of(self.input_shape, self.axes)

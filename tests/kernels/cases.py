@@ -12,6 +12,40 @@ from minigrad.check import TWIN_TOLERANCE
 LAYOUTS = ["plain"] * 3 + ["channels last"] * 2 + ["permuted", "spaced", "reversed", "broadcast"]
 
 
+def assert_within(result, wanted, allowance, where, infinity_may_be_nan=False):
+    """An allowance that is not finite marks an element whose window holds such a value."""
+    result, wanted, allowance = np.broadcast_arrays(result, wanted, allowance)
+    with np.errstate(invalid="ignore"):
+        close = np.isfinite(wanted) & (abs(result - wanted) <= allowance)
+    right = close | (result == wanted) | (np.isnan(result) & np.isnan(wanted))
+    if infinity_may_be_nan:
+        right |= ~np.isfinite(allowance) & (np.isfinite(wanted) | np.isnan(result))
+    if not right.all():
+        at = tuple(np.argwhere(~right)[0].tolist())
+        raise AssertionError(
+            f"{where}: {np.sum(~right)} of {right.shape} are wrong; at {at} it is {result[at]}, "
+            f"not {wanted[at]} within {allowance[at]}"
+        )
+
+
+# An error is judged against a scale. One scale for a whole result suits noise, but beside an
+# outlier it would hide anything. Each of these gives a scale for each of the expected arrays;
+# `run(change)` is the twin on changed inputs.
+
+
+def by_largest(run, expected):
+    return [np.abs(x[np.isfinite(x)]).max(initial=1) for x in expected]
+
+
+def by_element(run, expected):
+    return [np.maximum(abs(x), 1) for x in expected]
+
+
+def by_terms(run, expected):
+    """For sums of products: the sum of the terms' sizes. So a sum of zeros must be exactly 0."""
+    return run(abs)
+
+
 class Case:
     """Small cases are all edges. Large ones reach the threads, and the blocking for caches."""
 
@@ -68,7 +102,7 @@ class Case:
         order = order[: array.ndim]
         return array.transpose(order).copy().transpose(np.argsort(order))
 
-    def check(self, function, *arrays):
+    def check(self, function, *arrays, scales=by_largest, infinity_may_be_nan=False):
         """The output and some gradients are the twin's in float64, on every build."""
         floats = [i for i, x in enumerate(arrays) if x is not None and x.dtype.kind == "f"]
         tracked = self.pick(floats, floats, floats[1:], [self.pick(*floats)])
@@ -84,20 +118,24 @@ class Case:
             grads = grad(y, variables, minigrad.from_numpy(convert(seeds[0]))) if variables else ()
             return [x.detach().numpy().copy() for x in (y, *grads)]
 
-        with minigrad.naive():
-            expected = run(lambda x: x.astype(np.float64, order="C"))
+        def run_twin(change):
+            with minigrad.naive():
+                return run(lambda x: np.array(change(x), np.float64, order="C"))
+
+        expected = run_twin(lambda x: x)
         before = [x.copy() for x in (*seeds, *(arrays[i] for i in floats))]
 
         def run_kernels():
             run(lambda x: np.full_like(x, np.nan))  # so that no reused buffer holds the answer
             return run(lambda x: x)
 
-        self.compare(run_kernels, expected)
+        self.compare(run_kernels, expected, list(scales(run_twin, expected)), infinity_may_be_nan)
         for old, new in zip(before, (*seeds, *(arrays[i] for i in floats))):
             assert np.array_equal(old, new, equal_nan=True), "an input was changed"
 
-    def compare(self, run, expected):
+    def compare(self, run, expected, scales=None, infinity_may_be_nan=False):
         """Each build gives the expected arrays, with the same bits on one thread as on several."""
+        scales = scales or by_largest(run, expected)
         for build in supported_builds():
             use_build(build)
             minigrad.set_num_threads(1)
@@ -105,10 +143,8 @@ class Case:
             for number, (result, wanted) in enumerate(zip(results, expected, strict=True)):
                 where = f"result {number} on {build}"
                 assert (result.shape, result.dtype) == (wanted.shape, self.dtype), where
-                scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=1)
-                tolerance = TWIN_TOLERANCE[self.dtype] * scale
-                if not np.allclose(result, wanted, 0, tolerance, equal_nan=True):
-                    np.testing.assert_allclose(result, wanted, 0, tolerance, err_msg=where)
+                allowance = TWIN_TOLERANCE[self.dtype] * scales[number]
+                assert_within(result, wanted, allowance, where, infinity_may_be_nan)
             minigrad.set_num_threads(threads := self.pick(2, 2, 3, 7))
             for number, (one, several) in enumerate(zip(results, run())):
                 same = np.array_equal(one, several, equal_nan=True)

@@ -1,4 +1,4 @@
-"""Whatever a user passes, the kernels give the twin's result or an error, and never crash."""
+"""Whatever a user passes, the kernels give the twin's result or its error, and never crash."""
 
 import math
 
@@ -16,7 +16,7 @@ ODD_OPTIONS = [*ODD_NUMBERS, None, "2", (), (1, -1), (2**31 - 1, 1), (1, 2, 3)]
 
 
 def outcome(function, *inputs):
-    """The output and the gradients, or None for an error."""
+    """The output and the gradients, or an error's type and message."""
     inputs = [x.detach() if isinstance(x, minigrad.Tensor) else x for x in inputs]
     floats = [x for x in inputs if isinstance(x, minigrad.Tensor) and x.is_floating_point()]
     for x in floats:
@@ -25,8 +25,8 @@ def outcome(function, *inputs):
         y = function(*inputs)
         if y.requires_grad:
             (y * y).sum().backward()
-    except REFUSALS:
-        return None
+    except REFUSALS as error:
+        return f"{type(error).__name__}: {error}"
     return [y.detach(), *(x.grad for x in floats if x.grad is not None)]
 
 
@@ -34,8 +34,10 @@ def assert_like_the_twin(function, *inputs, case):
     results = outcome(function, *inputs)
     with minigrad.naive():
         expected = outcome(function, *inputs)
-    assert (results is None) == (expected is None), case
-    for result, wanted in zip(results or (), expected or (), strict=True):
+    if isinstance(results, str) or isinstance(expected, str):
+        assert str(results) == str(expected), case
+        return
+    for result, wanted in zip(results, expected, strict=True):
         np.testing.assert_allclose(result.numpy(), wanted.numpy(), 1e-3, 1e-3, err_msg=str(case))
 
 
@@ -87,6 +89,11 @@ WITH_AN_OPTION = {
     "ignore_index": lambda x, n: F.cross_entropy(x[:, :, 0, 0], tensor([0, 3]), ignore_index=n),
     "label": lambda x, n: F.cross_entropy(x[:, :, 0, 0], tensor([0, n])),
     "embedding index": lambda x, n: F.embedding(tensor([0, n]), x[0, 0]),
+    "layer_norm eps": lambda x, n: F.layer_norm(x, [5], eps=n),
+    "leaky_relu slope": lambda x, n: F.leaky_relu(x, n),
+    "operand": lambda x, n: x * n,
+    "var correction": lambda x, n: x.var(1, correction=n),
+    "norm order": lambda x, n: x.norm(n, 1),
     "sum dim": lambda x, n: x.sum(n),
 }
 HUGE = (2**31 - 1, 1)  # as padding, it is a valid request for a terabyte

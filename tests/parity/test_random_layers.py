@@ -12,6 +12,8 @@ import torch
 from comparison import assert_same_outcome, attempt, described, fill, weighted_sum, with_gradients
 
 import minigrad
+from tests.kernels.cases import assert_within
+from tests.kernels.inputs import FAMILIES, infinities
 
 CHANNELS = [1, 2, 3, 6, 8, 16, 17, 33]  # on both sides of each vector width
 
@@ -121,3 +123,48 @@ def test_layer(kind):
             error.add_note(f"seed {seed}: {code} on {dtype} {shape} stored as {order}, {twice=}")
             raise
     assert refused < count / 3
+
+
+def long_axis(rng):
+    shape = [2, 2, 2, 2]
+    shape[rng.choice([0, 2, 3])] = 30_011
+    layers = "Conv2d(2, 3, 2)", "Conv2d(2, 2, 2, groups=2)", "AdaptiveAvgPool2d(1)", "MaxPool2d(2)"
+    norms = "BatchNorm2d(2)", "GroupNorm(1, 2)", f"LayerNorm({shape[1:]})"
+    return rng.choice(layers + norms), tuple(shape)
+
+
+def window_sizes(code, values):
+    """For each output, a bound on its terms that comes from its own window alone."""
+    layer = fill(torch, eval("torch.nn." + code)).double().requires_grad_(False)
+    for parameter in layer.parameters():
+        parameter.fill_(parameter.abs().max())
+    return layer(torch.tensor(abs(values)).double()).numpy()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("kind", [*KINDS, long_axis])
+def test_layer_on_real_inputs(kind, family):
+    count, refused = int(os.environ.get("LAYERS", 120)) // 12, 0
+    for seed in range(count):
+        rng = random.Random(f"{family.__name__} {seed}")
+        code, shape = kind(rng)
+        values = family(np.random.default_rng(seed), shape).astype(np.float32)
+        dtype, tolerance = [("float32", 5e-5), ("float64", 1e-9)][seed % 2]
+        axes, where = list(range(len(shape))), f"seed {seed}: {code} on {dtype} {shape}"
+        theirs = attempt(run, torch, code, values, axes, "float64", False)
+        ours = widened(attempt(run, minigrad, code, values, axes, dtype, False))
+        refused += isinstance(theirs, Exception)
+        if "Norm" not in code and not isinstance(theirs, Exception):
+            results = [outcome["result"]["values"] for outcome in (ours, theirs)]
+            assert_within(*results, tolerance * window_sizes(code, values), where, "Conv" in code)
+        if family is infinities and not isinstance(theirs, Exception):
+            for outcome in (ours, theirs):  # which of infinity and NaN a sum gives is left open
+                del outcome["state"]
+                if "Conv" in code:
+                    del outcome["result"], outcome["gradients"]["weight"]
+        try:
+            assert_same_outcome(ours, theirs, tolerance, layout=False)
+        except AssertionError as error:
+            error.add_note(where)
+            raise
+    assert refused < count / 2
