@@ -58,34 +58,38 @@ def dropout_mask(tuple shape, double p, seed):
     return mask
 
 
+cdef inline void add_row(const real* source, reals target, index width) noexcept nogil:
+    cdef index j
+    for j in range(width):
+        target[j] += source[j]
+
+
 def add_rows(rows, places, index count):
     """Zeros [count, width] to which rows[i] is added at places[i]: an embedding's gradient."""
-    cdef index i, j, place, slot, size = len(rows), width = rows.shape[1], crowded = 0
-    rows, places, result = contiguous(rows), np.array(places), new((count, width))
+    cdef index i, j, place, size = len(rows), width = rows.shape[1], crowded = 0
+    rows, places, result = contiguous(rows), np.ascontiguousarray(places), new((count, width))
+    # After every SHORT_SUM rows, a place's sum moves to a float64 slot of its own.
+    notes, slots = empty((2, count), INT64), empty((size // SHORT_SUM, width), DOUBLE)
     cdef const real* source = data(rows, size * width)
-    cdef int64_t* where = <int64_t*>address(places, size, INT64)
+    cdef const int64_t* where = <int64_t*>address(places, size, INT64)
     cdef real* target = writable(result, count * width)
-    memset(target, 0, count * width * sizeof(real))
-    # A place's first SHORT_SUM rows are added where they belong, and the rest in a float64 slot.
-    tallies, slots = np.zeros(count, INT64), np.zeros((size // SHORT_SUM, width))
-    cdef int64_t* tally = <int64_t*>address(tallies, count, INT64)  # or SHORT_SUM + 1 + its slot
+    cdef int64_t* tally = <int64_t*>address(notes, 2 * count, INT64)
+    cdef int64_t* slot = tally + count
     cdef double* wide = <double*>address(slots, size // SHORT_SUM * width, DOUBLE)
+    memset(target, 0, count * width * sizeof(real))
+    memset(tally, 0, count * sizeof(int64_t))
     for i in range(size):
         place = where[i] + count if where[i] < 0 else where[i]
         if not 0 <= place < count:
             raise IndexError(f"index {where[i]} is out of bounds for {count} rows")
-        if tally[place] < SHORT_SUM:
-            tally[place] += 1
-            for j in range(width):
-                target[place * width + j] += source[i * width + j]
-            continue
-        if tally[place] == SHORT_SUM:
-            tally[place], crowded = SHORT_SUM + 1 + crowded, crowded + 1
-        slot = tally[place] - SHORT_SUM - 1
-        for j in range(width):
-            wide[slot * width + j] += source[i * width + j]
+        add_row(source + i * width, target + place * width, width)
+        tally[place] += 1
+        if tally[place] % SHORT_SUM == 0:
+            if tally[place] == SHORT_SUM:
+                slot[place], crowded = crowded, crowded + 1
+                memset(wide + slot[place] * width, 0, width * sizeof(double))
+            move_widely(target + place * width, wide + slot[place] * width, width)
     for place in range(count if crowded else 0):
-        slot = tally[place] - SHORT_SUM - 1
-        for j in range(width if slot >= 0 else 0):
-            target[place * width + j] += wide[slot * width + j]
+        for j in range(width if tally[place] >= SHORT_SUM else 0):
+            target[place * width + j] += wide[slot[place] * width + j]
     return result

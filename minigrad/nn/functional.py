@@ -65,10 +65,11 @@ def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None) -> 
             f"embedding() expects integer indices and a matrix, got {input.dtype} indices "
             f"and shape {weight.array.shape}"
         )
-    if indices.size and not 0 <= indices.min() <= indices.max() < len(weight):
+    # argmin and argmax are quicker than min and max on the few indices of a batch.
+    ends = [indices.item(find()) for find in (indices.argmin, indices.argmax) if indices.size]
+    if ends and not 0 <= ends[0] <= ends[1] < len(weight):
         raise IndexError(
-            f"indices run from {indices.min()} to {indices.max()}, but the embedding has "
-            f"{len(weight)} rows"
+            f"indices run from {ends[0]} to {ends[1]}, but the embedding has {len(weight)} rows"
         )
     rows = weight[indices] if indices.ndim else weight[indices[None]][0]
     if padding_idx is None:

@@ -15,7 +15,7 @@ from minigrad.engine import Array, Value, mode, quietly
 from minigrad.ops import arithmetic, maths
 from minigrad.ops.index import Places, Put, along, assign
 from minigrad.ops.operands import Operand, common_dtype
-from minigrad.ops.ranges import is_beyond
+from minigrad.ops.ranges import check_fits, is_beyond
 
 if TYPE_CHECKING:
     from minigrad._tensor import Tensor
@@ -87,6 +87,8 @@ def _fitted(result: Tensor, x: Tensor) -> Tensor:
                 f"a {result.dtype} result cannot be written in place to a {x.dtype} tensor: "
                 "assign it instead, as in x = x / 2"
             )
+    if x.dtype.kind != "f":
+        check_fits(result.array, x.dtype)
     return result.to(x.dtype)
 
 

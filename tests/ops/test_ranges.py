@@ -47,6 +47,7 @@ def run(code):
         "pixels * 256",
         "300 - pixels",
         "pixels.add_(300)",
+        "pixels.add_(tensor([0, 300]))",
         "pixels | 256",
         "pixels**256",
         "tensor([1]) + 2**63",
