@@ -69,15 +69,15 @@ def add_rows(rows, places, index count):
     cdef index i, j, place, size = len(rows), width = rows.shape[1], crowded = 0
     rows, places, result = contiguous(rows), np.ascontiguousarray(places), new((count, width))
     # After every SHORT_SUM rows, a place's sum moves to a float64 slot of its own.
-    notes, slots = empty((2, count), INT64), empty((size // SHORT_SUM, width), DOUBLE)
+    slots, slot_numbers = empty((size // SHORT_SUM, width), DOUBLE), empty((count,), INT64)
+    cdef bytearray tallies = bytearray(count)  # a byte each, so that they stay in the cache
     cdef const real* source = data(rows, size * width)
     cdef const int64_t* where = <int64_t*>address(places, size, INT64)
     cdef real* target = writable(result, count * width)
-    cdef int64_t* tally = <int64_t*>address(notes, 2 * count, INT64)
-    cdef int64_t* slot = tally + count
+    cdef unsigned char* tally = tallies
+    cdef int64_t* slot = <int64_t*>address(slot_numbers, count, INT64)
     cdef double* wide = <double*>address(slots, size // SHORT_SUM * width, DOUBLE)
     memset(target, 0, count * width * sizeof(real))
-    memset(tally, 0, count * sizeof(int64_t))
     for i in range(size):
         place = where[i] + count if where[i] < 0 else where[i]
         if not 0 <= place < count:
@@ -88,6 +88,7 @@ def add_rows(rows, places, index count):
             if tally[place] == SHORT_SUM:
                 slot[place], crowded = crowded, crowded + 1
                 memset(wide + slot[place] * width, 0, width * sizeof(double))
+            tally[place] = SHORT_SUM
             move_widely(target + place * width, wide + slot[place] * width, width)
     for place in range(count if crowded else 0):
         for j in range(width if tally[place] >= SHORT_SUM else 0):

@@ -27,7 +27,10 @@ class Binary(Op):
     warns = False
 
     def forward(self, a: Any, b: Any) -> Any:
-        dtype, other = (a.dtype, b) if type(a) is ndarray else (b.dtype, a)
+        array, other = a, b
+        if type(a) is not ndarray:
+            array, other = b, a
+        dtype = array.dtype
         is_float = dtype.kind == "f"
         if type(other) is not ndarray and not (is_float and SMALLEST < abs(other) < LARGEST):
             if is_beyond(other, dtype):
@@ -37,7 +40,7 @@ class Binary(Op):
                 kernel = kernels[dtype]
                 if kernel.are_contiguous(a, b):
                     return kernel.arithmetic(a, b, self.symbol)
-                if type(a) is ndarray and is_channels_last(a) and np.ndim(b) <= a.ndim:
+                if a is array and is_channels_last(a) and np.ndim(b) <= a.ndim:
                     return keeping_layout(kernel.arithmetic, a, np.asarray(b, dtype), self.symbol)
             return quietly(self.ufunc, a, b)  # which keeps any layout, as PyTorch does
         except ValueError:

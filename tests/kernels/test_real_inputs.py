@@ -27,7 +27,7 @@ def sometimes_long(case, shape):
     if case.pick(True, True, True, False):
         return shape
     long = case.between(0, len(shape) - 1)
-    return [LONG // 2 ** (len(shape) - 2) if i == long else 2 for i in range(len(shape))]
+    return [2 * LONG // 2 ** (len(shape) - 1) if i == long else 2 for i in range(len(shape))]
 
 
 def test_activations(case, real):
