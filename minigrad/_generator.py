@@ -11,6 +11,7 @@ import numpy as np
 from minigrad._device import conversion
 from minigrad._kernels import empty
 from minigrad.engine import Array, DType, Shape
+from minigrad.ops.ranges import check_fits
 from minigrad.ops.sources import check_shape
 
 if TYPE_CHECKING:
@@ -92,6 +93,7 @@ def draw_uniform(
 ) -> Array:
     if not low <= high:
         raise RuntimeError(f"expected a range from low to high, got {low} and {high}")
+    check_fits(high - low, dtype)
     array = _float_array(shape, dtype)
     stream(generator).random(dtype=dtype, out=array)
     return _stretched(array, high - low, low)

@@ -303,3 +303,15 @@ def test_read_only_and_memory_mapped_inputs(tmp_path):
         return x.grad.numpy()
 
     assert_array_equal(gradient("r"), gradient(None))
+
+
+def test_gradients_whose_norm_overflows_are_still_clipped():
+    p = nn.Parameter(minigrad.zeros(2))
+    p.grad = minigrad.tensor([2.4e38, 3.2e38])
+    nn.utils.clip_grad_norm_(p, 1)
+    assert p.grad.tolist() == pytest.approx([0.6, 0.8])
+
+
+def test_a_uniform_range_wider_than_the_dtype_is_refused():
+    with pytest.raises(RuntimeError, match="overflow"):
+        minigrad.zeros(2).uniform_(-3e38, 3e38)

@@ -146,7 +146,7 @@ def main(argv: list[str] | None = None) -> None:
     figures = args.root / "docs" / "figures"
     figures.mkdir(parents=True, exist_ok=True)
     for result in results:
-        files.write(figures / f"{result.name}.png", [result.png])
+        files.write(figures / f"{result.name}.png", result.png)
     overview = [
         {"experiment": f"[{r.name}](#{r.name})", "verdict": r.verdict, "finding": r.summary}
         for r in results
@@ -159,7 +159,7 @@ def main(argv: list[str] | None = None) -> None:
         machine=args.machine,
     )
     page = introduction + "".join(map(section, results))
-    files.write(args.root / "docs" / "findings.md", [page.encode()])
+    files.write(args.root / "docs" / "findings.md", page.encode())
 
     verdicts = table(
         [
@@ -172,7 +172,7 @@ def main(argv: list[str] | None = None) -> None:
     readme = args.root / "README.md"
     parts = readme.read_text(encoding="utf-8").split(MARKER) if readme.exists() else []
     if len(parts) == 3:
-        files.write(readme, [MARKER.join([parts[0], f"\n{verdicts}\n", parts[2]]).encode()])
+        files.write(readme, MARKER.join([parts[0], f"\n{verdicts}\n", parts[2]]).encode())
 
 
 if __name__ == "__main__":

@@ -10,7 +10,13 @@ import numpy as np
 from minigrad._kernels.cpus import default_threads
 
 try:
-    from minigrad._kernels.runtime import empty, get_num_threads, set_num_threads, supported_builds
+    from minigrad._kernels.runtime import (
+        empty,
+        get_num_threads,
+        set_num_threads,
+        supported_builds,
+        with_room,
+    )
 except ModuleNotFoundError as error:
     error.add_note(f"{__path__[0]} is not compiled for this Python: run `pip install -e .`")
     raise

@@ -227,7 +227,9 @@ def contract(
 
     # A small result of long sums (a weight's gradient) is shared out along the depth.
     job.accumulate, job.depth_parts = add_to is not None, 1
-    if size <= 65536 and bias is None and add_to is None and not is_plain(&job.a_depth):
+    if size <= 65536 and bias is None and add_to is None and (
+        job.a_depth.stride[0] > job.a_rows.stride[0]
+    ):
         while job.depth_parts < 16 and job.depth_parts * 8 * DEPTH <= job.a_depth.size:
             job.depth_parts *= 2
     cdef bint by_dots = size <= 2 * job.b_columns.size and batch_axes == 0 and add_to is None and (

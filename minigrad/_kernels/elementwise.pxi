@@ -24,7 +24,7 @@ cdef int for_each(Each* job, double cost) except -1:
 
 
 cdef inline real flush(real x) noexcept nogil:
-    """Saturated units and decaying averages reach the subnormals, which many CPUs crawl on."""
+    """Saturated units' gradients reach the subnormals, which many CPUs crawl on."""
     cdef real tiny = 2.0**-126 if REAL_BITS == 32 else 2.0**-1022
     return 0 if (x < tiny) & (x > -tiny) else x
 

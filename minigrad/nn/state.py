@@ -96,7 +96,8 @@ def load(model: Module, state_dict: Mapping[str, Any], strict: bool) -> Incompat
 
     with _all_or_nothing(model):
         visit(model, dict(state_dict), "")
-        kinds = zip(("Missing", "Unexpected"), keys if strict else ())
+        missing = [key for key in keys.missing_keys if not key.endswith(EXTRA)]
+        kinds = zip(("Missing", "Unexpected"), (missing, keys.unexpected_keys) if strict else ())
         problems[:0] = [f"{kind} key(s) in state_dict: {names}" for kind, names in kinds if names]
         if problems:
             title = f"Error(s) in loading state_dict for {type(model).__name__}:"

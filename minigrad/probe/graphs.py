@@ -67,7 +67,7 @@ class Graph(Table):
         file = Path(path)
         if not file.suffix:
             raise ValueError(f"{str(file)!r} names no format: end it with .svg, .png or .pdf")
-        files.write(file, [self.picture().pipe(format=file.suffix[1:])])
+        files.write(file, self.picture().pipe(format=file.suffix[1:]))
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         try:

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 COLUMNS = {  # of the printed table, and their formats
     "percentiles": ".2f",
-    "saturated": ".0%",
-    "dead": ".0%",
+    "saturated": ".1%",
+    "dead": ".1%",
     "gradient": ".1e",
     "weight_gradient": ".1e",
     "update_ratio": ".1e",

@@ -9,26 +9,21 @@ import errno
 import io
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
-Pieces = Iterable[bytes | memoryview]
+Content = bytes | Callable[[Path], object]  # or a function that writes it to a path
 
 PATIENCE = 3.0  # seconds
-_BUFFER = 1 << 18  # bytes; many small pieces then take few system calls
 
 
-def write(path: Path, pieces: Pieces) -> None:
+def write(path: Path, content: Content) -> None:
     """Replace a file, or make it. Symbolic links and permissions are kept."""
-    if path.exists() and not path.is_file():  # /dev/null or a pipe must not be replaced
-        with path.open("wb") as file:
-            file.writelines(pieces)
-        return
     path = path.resolve()
     with contextlib.ExitStack() as cleanup:
-        _put(_draft(path, pieces, cleanup), path)
+        _put(_draft(path, content, cleanup), path)
 
 
 def write_together(contents: Mapping[Path, bytes | None]) -> None:
@@ -37,8 +32,8 @@ def write_together(contents: Mapping[Path, bytes | None]) -> None:
         changes = []
         for name, content in contents.items():
             path = name.resolve()
-            old = _draft(path, [read(path)], cleanup) if path.exists() else None
-            new = None if content is None else _draft(path, [content], cleanup)
+            old = _draft(path, read(path), cleanup) if path.exists() else None
+            new = None if content is None else _draft(path, content, cleanup)
             changes.append((path, old, new))
         for path, old, new in changes:
             _put(new, path)
@@ -50,7 +45,7 @@ def prepare_folder(folder: Path) -> None:
     """Make a folder, and fail now if it cannot be written."""
     folder.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as cleanup:
-        _draft(folder / "any file", [], cleanup)
+        _draft(folder / "any file", b"", cleanup)
 
 
 def open_to_read(path: str | os.PathLike[str]) -> io.BufferedReader:
@@ -72,20 +67,21 @@ def patiently(action: Callable[[], T]) -> T:
     return action()
 
 
-def _draft(path: Path, pieces: Pieces, cleanup: contextlib.ExitStack) -> Path:
+def _draft(path: Path, content: Content, cleanup: contextlib.ExitStack) -> Path:
     # Not `tempfile`, which on Windows tries names almost for ever in a folder that it cannot write.
     draft, replaces = path.with_name(f".saving-{os.urandom(8).hex()}"), path.exists()
     if replaces and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, "the file is read-only", str(path))
     try:
-        with open(draft, "xb", _BUFFER) as file:
-            cleanup.callback(_discard, draft)
-            with contextlib.suppress(OSError):  # no old file, or a USB stick without permissions
-                draft.chmod(path.stat().st_mode)
-            file.writelines(pieces)
-            if replaces:  # or a power cut could keep the rename, and lose both contents
-                file.flush()
+        draft.touch(exist_ok=False)
+        cleanup.callback(_discard, draft)
+        mode = (path if replaces else draft).stat().st_mode  # a library may make its files private
+        draft.write_bytes(content) if isinstance(content, bytes) else content(draft)
+        if replaces:  # or a power cut could keep the rename, and lose both contents
+            with patiently(lambda: draft.open("rb+")) as file:
                 os.fsync(file.fileno())
+        with contextlib.suppress(OSError):  # a USB stick may have no permissions to set
+            draft.chmod(mode)
     except OSError as error:
         raise _unchanged(path, error) from None
     return draft

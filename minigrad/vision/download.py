@@ -30,7 +30,7 @@ def fetch(source: Source, folder: Path) -> None:
             except (OSError, ValueError) as error:
                 failures.append(f"  {mirror}{name}: {error}")
                 break
-            files.write(folder / name, [content.getvalue()])
+            files.write(folder / name, content.getvalue())
             del missing[name]
         if not missing:
             return

@@ -31,10 +31,13 @@ except MemoryError:
         (20, "minigrad.save('x' * 9_000_000, path)", "MemoryError"),
         (20, "minigrad.load(path)", "MemoryError"),
         (20, "minigrad.load(open(path, 'rb'))", "MemoryError"),
-        (20, "minigrad.save(big, path)", "works"),
-        (20, "with open(path, 'wb') as file: minigrad.save(big, file)", "works"),
-        (80, "minigrad.load(path)", "works"),
-        (80, "minigrad.load(open(path, 'rb'))", "works"),
+        (20, "minigrad.save(big, path)", "MemoryError"),
+        (100, "minigrad.load(path)", "MemoryError"),
+        (150, "minigrad.load(open(path, 'rb'))", "MemoryError"),
+        (135, "minigrad.save(big, path)", "works"),
+        (135, "with open(path, 'wb') as file: minigrad.save(big, file)", "works"),
+        (135, "minigrad.load(path)", "works"),
+        (200, "minigrad.load(open(path, 'rb'))", "works"),
     ],
 )
 def test_too_little_room_is_a_memory_error(tmp_path, megabytes, action, outcome):

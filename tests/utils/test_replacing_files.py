@@ -139,7 +139,7 @@ def test_new_content_is_on_the_disk_before_it_replaces_the_old(folder, monkeypat
     monkeypatch.setattr(
         os, "fsync", lambda file: synced.append((os.fstat(file).st_size, path.read_bytes()))
     )
-    files.write(path, [b"new ", b"content"])
+    files.write(path, b"new content")
     assert synced == [(11, b"old")] and path.read_bytes() == b"new content"
 
 

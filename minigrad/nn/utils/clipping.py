@@ -31,7 +31,10 @@ def clip_grad_norm_(
         total = stack([grad.norm(p) for grad in grads]).norm(p)
         if error_if_nonfinite and not total.isfinite():
             raise RuntimeError(f"the gradients' norm is {total.item()}, so they cannot be clipped")
-        scale = (max_norm / (total + 1e-6)).item()
+        size = total
+        if not total.isfinite():  # finite gradients can have a norm that only float64 holds
+            size = stack([grad.double().norm(p) for grad in grads]).norm(p)
+        scale = (max_norm / (size + 1e-6)).item()
         for grad in grads if not scale >= 1 else ():
             grad.mul_(scale)
     return total
