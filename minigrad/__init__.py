@@ -6,52 +6,10 @@ from typing import Any
 import numpy as np
 
 from minigrad import autograd, nn, optim, utils
-from minigrad._creation import (
-    FloatTensor,
-    LongTensor,
-    arange,
-    as_tensor,
-    empty,
-    empty_like,
-    eye,
-    from_numpy,
-    full,
-    full_like,
-    is_tensor,
-    linspace,
-    ones,
-    ones_like,
-    tensor,
-    zeros,
-    zeros_like,
-)
-from minigrad._device import accelerator, backends, cuda, device
-from minigrad._generator import Generator
 from minigrad._kernels import get_num_threads, set_num_threads
-from minigrad._random import (
-    get_rng_state,
-    manual_seed,
-    multinomial,
-    normal,
-    rand,
-    rand_like,
-    randint,
-    randint_like,
-    randn,
-    randn_like,
-    randperm,
-    set_rng_state,
-)
-from minigrad._tensor import Size, Tensor
-from minigrad.alias import as_torch
-from minigrad.engine.mode import (
-    enable_grad,
-    inference_mode,
-    is_grad_enabled,
-    naive,
-    no_grad,
-    set_grad_enabled,
-)
+from minigrad.compat.devices import accelerator, backends, cuda, device
+from minigrad.compat.stand_in import as_torch
+from minigrad.compat.typed import FloatTensor, LongTensor
 from minigrad.ops.activations import log_softmax, relu, sigmoid, softmax, tanh
 from minigrad.ops.arithmetic import add, div, mul, neg, pow, sub
 from minigrad.ops.compare import allclose, eq, equal, ge, gt, isfinite, isnan, le, lt, ne
@@ -88,6 +46,47 @@ from minigrad.ops.shape import (
     transpose,
     unsqueeze,
 )
+from minigrad.tensors.creation import (
+    arange,
+    as_tensor,
+    empty,
+    empty_like,
+    eye,
+    from_numpy,
+    full,
+    full_like,
+    is_tensor,
+    linspace,
+    ones,
+    ones_like,
+    tensor,
+    zeros,
+    zeros_like,
+)
+from minigrad.tensors.generator import Generator
+from minigrad.tensors.random import (
+    get_rng_state,
+    manual_seed,
+    multinomial,
+    normal,
+    rand,
+    rand_like,
+    randint,
+    randint_like,
+    randn,
+    randn_like,
+    randperm,
+    set_rng_state,
+)
+from minigrad.tensors.switches import (
+    enable_grad,
+    inference_mode,
+    is_grad_enabled,
+    naive,
+    no_grad,
+    set_grad_enabled,
+)
+from minigrad.tensors.tensor import Size, Tensor
 from minigrad.utils.checkpoint import load, save
 
 __version__ = "0.1.0"

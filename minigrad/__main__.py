@@ -1,3 +1,3 @@
-from minigrad.cli import main
+from minigrad.commands.main import main
 
 raise SystemExit(main())

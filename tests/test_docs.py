@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 import minigrad
-from minigrad.engine import Value
+from minigrad.engine import Aliased
 
 ROOT = Path(__file__).parents[1]
 RUNNER = ROOT / "tools" / "run_page.py"
@@ -102,7 +102,7 @@ NAMESPACES = [
     "minigrad.probe",
     "minigrad.lab",
 ]
-INTERNAL = {*dir(Value), "Array", "Transform", "on_whole_batch", "check_made"}
+INTERNAL = {*dir(Aliased), "Array", "Transform", "on_whole_batch", "check_made"}
 
 
 def public_names(namespace):
@@ -113,8 +113,7 @@ def public_names(namespace):
         if hasattr(namespace, "__path__"):  # a package gathers its names from elsewhere
             return not inspect.ismodule(value) and home not in ("typing", "__future__")
         if namespace is minigrad.nn.functional and inspect.isfunction(value):
-            helpers = "_generator", "ops.layout", "ops.maths", "ops.operands"
-            return not home.endswith(helpers)
+            return True
         return home == namespace.__name__
 
     names = {name for name in dir(namespace) if not name.startswith("_")} - INTERNAL

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 import minigrad
-from minigrad import check, nn, ops
+from minigrad import nn, ops
 from minigrad.autograd import GradcheckError, grad, gradcheck, gradgradcheck
+from minigrad.commands import check
 from minigrad.engine import Fused
 from minigrad.engine.mode import Switch
 from minigrad.nn import functional as F
@@ -89,7 +90,7 @@ def ops_without_a_row(rows):
         def forward(self, op, inputs, output):
             missing.discard(type(op))
 
-    with Switch("watcher", Watcher()):
+    with Switch(watcher=Watcher()):
         for row in rows:
             row.function(*row.inputs(3, 3, "float64"))
     return {op.__name__ for op in missing}
@@ -102,7 +103,7 @@ def test_every_fused_op_has_a_row():
 
 def backward_without(term):
     def gradients(self, grad):
-        x, gamma = self.saved(0), self.saved(1)
+        x, gamma = self.saved("x"), self.saved("gamma")
         deviation = np.sqrt(x.var(0) + self.eps)
         x_hat = (x - x.mean(0)) / deviation
         terms = {"mean": grad.mean(0), "variance": x_hat * (grad * x_hat).mean(0)}
@@ -145,7 +146,7 @@ def test_the_checker_catches_a_twin_that_holds_only_at_first_order(monkeypatch):
 def test_the_exit_status_of_the_command(fault, status):
     script = f"""
 import runpy
-from minigrad import check
+from minigrad.commands import check
 from minigrad.ops.activations import Tanh
 check.ROWS[:] = [row for row in check.ROWS if row.name in ("tanh", "relu")]
 {fault}

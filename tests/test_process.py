@@ -216,7 +216,7 @@ except KeyboardInterrupt:
 @posix
 def test_ctrl_c_ends_the_main_job_with_one_line(tmp_path):
     code = f"""
-from minigrad.cli import main
+from minigrad.commands.main import main
 sys.stderr = sys.stdout
 print(main(["lab", "mnist", "--out", {str(tmp_path)!r}]))
 """

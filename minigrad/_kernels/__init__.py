@@ -13,9 +13,13 @@ try:
     from minigrad._kernels.runtime import (
         empty,
         get_num_threads,
+        is_channels_last,
+        quietly,
+        same_place,
         set_num_threads,
         supported_builds,
-        with_room,
+        to_first,
+        to_last,
     )
 except ModuleNotFoundError as error:
     error.add_note(f"{__path__[0]} is not compiled for this Python: run `pip install -e .`")

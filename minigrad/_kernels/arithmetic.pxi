@@ -1,4 +1,4 @@
-# Arithmetic with broadcasting, a row at a time.
+# Arithmetic with broadcasting, a row at a time. Uses RUN from elementwise.pxi.
 
 cdef enum Operator:
     ADD, SUBTRACT, MULTIPLY, DIVIDE
@@ -69,17 +69,25 @@ cdef inline index stride_from_end(ndarray x, int back) noexcept:
     return 0 if length_from_end(x, back) == 1 else stride_of(x, x.ndim - back)
 
 
-def are_contiguous(a, b):
-    """For arrays or numbers. It is asked for every small op, and `.flags` is slow."""
-    return (not isinstance(a, ndarray) or cnp.PyArray_IS_C_CONTIGUOUS(a)) and (
-        not isinstance(b, ndarray) or cnp.PyArray_IS_C_CONTIGUOUS(b)
-    )
+cdef dict OPERATORS = {np.add: ADD, np.subtract: SUBTRACT, np.multiply: MULTIPLY, np.divide: DIVIDE}
 
 
-def arithmetic(a, b, Py_UCS4 symbol):
-    """a + b, a - b, a * b or a / b, for arrays or numbers, as a C-contiguous array."""
-    cdef Arithmetic job
+def arithmetic(function, a, b):
+    """function(a, b) for arrays or numbers. NumPy gets the functions and layouts that we lack."""
     cdef ndarray left = operand(a), right = operand(b)
+    operator = OPERATORS.get(function)
+    if operator is None:
+        return function(a, b)
+    if cnp.PyArray_IS_C_CONTIGUOUS(left) and cnp.PyArray_IS_C_CONTIGUOUS(right):
+        return broadcast(operator, left, right)
+    if is_channels_last(left) and right.ndim <= left.ndim:
+        right = right[(None,) * (left.ndim - right.ndim)]
+        return to_first(broadcast(operator, to_last(left), to_last(right)))
+    return function(a, b)
+
+
+cdef ndarray broadcast(Operator operator, ndarray left, ndarray right):
+    cdef Arithmetic job
     cdef cnp.npy_intp[64] shape
     cdef int back, ndim = max(left.ndim, right.ndim)
     cdef index m, n, a_stride, b_stride
@@ -102,25 +110,6 @@ def arithmetic(a, b, Py_UCS4 symbol):
     result = uninitialized(ndim, shape, REAL)
     cdef index size = size_of(result)
     job.a, job.b = <real*>start_of(left, REAL), <real*>start_of(right, REAL)
-    job.out = writable(result, size)
-    job.operator = ADD if symbol == "+" else SUBTRACT if symbol == "-" else (
-        MULTIPLY if symbol == "*" else DIVIDE
-    )
+    job.out, job.operator = writable(result, size), operator
     parallel(arithmetic_task, &job, ceil_div(size, RUN), size * 0.5, 0)
     return result
-
-
-cdef int average_channels(Batch* b, const void* means) except -1 nogil:
-    cdef index c
-    sweep(b, SUM)
-    for c in range(b.channels):
-        (<real*>means)[b.first + c] = b.sums[c] / b.count
-    return 0
-
-
-def channel_means(ndarray x not None, index channels, index inner=1):
-    """`channel_sums` of a batch that is not empty, divided while they are still in float64."""
-    means = new((channels,))
-    over_batch(average_channels, writable(means, channels), contiguous(x), None, None, channels,
-               inner)
-    return means

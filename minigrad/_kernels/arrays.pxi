@@ -11,9 +11,12 @@ from minigrad._kernels.runtime cimport (
     Task,
     empty,
     index,
+    is_channels_last,
     parallel,
     pieces_for,
     threads_for,
+    to_first,
+    to_last,
     uninitialized,
 )
 

@@ -1,135 +1,186 @@
-# Batch normalization. Forward and backward are each two sweeps over memory (see sweeps.pxi): one
-# that sums over the batch, and one that writes the result. Between them is a line a channel.
+# Batch normalization: the formulas of ops/batch_norm.py, as loops. Each way takes two passes over
+# the batch, one that sums and one that writes, with a line or two for each channel between them.
+#
+# Uses sweeps.pxi, of which you need to know only this:
+#   over_batch(method, n, x, dy, out, ...)  calls method(b, n), for channels b.first to b.stop
+#   sweep(b, loop, n)        calls loop(k, n) on each chunk k of the batch: a matrix with rows of
+#                            examples, in which each column belongs to one channel
+#   sweep_sums(b, loop, n)   also adds k.total and k.products up by channel, into those of b
+#   per_column(k, numbers)   turns a number for each channel into one for each column
 
-cdef struct Norm:  # each has a value for every channel; a Batch has those from b.first on
-    double* mean
-    double* variance
-    const real* gamma  # or NULL
-    const real* beta  # or NULL
-    real* dgamma
-    real* dbeta
+cdef struct Norm:
     double eps
     bint training
+    double* mean  # these have a number for each channel
+    double* variance
+    double* inv_std  # 1 / sqrt(variance + eps)
+    double* gamma
+    double* beta
+    double* mean_dy
+    double* mean_dy_x_hat
+    real* dgamma
+    real* dbeta
 
 
-cdef int take_moments(Batch* b, Norm n) except -1 nogil:
-    """mean = sum(x) / m and variance = sum((x - mean)**2) / m, in one sweep."""
-    cdef double* centre = b.table[<int>CENTRE]
-    cdef double offset, spread, share = 1.0 / b.count
+cdef int norm_forward(Batch* b, const void* norm) except -1 nogil:
+    cdef Norm n = (<Norm*>norm)[0]
     cdef index c
-    for c in range(b.channels):  # sums around one of the channel's own values do not cancel
-        centre[c] = b.x[c * b.inner]
-    sweep(b, MOMENTS)  # sums of d = x - centre, and of d * d
-    for c in range(b.channels):
-        offset = b.sums[c] * share
-        spread = b.sums[b.channels + c] * share - offset * offset
-        n.mean[b.first + c] = centre[c] + offset
-        n.variance[b.first + c] = 0 if spread < 0 else spread
-    return 0
+    if n.training:
+        for c in range(b.first, b.stop):
+            n.mean[c] = first_value(b, c)  # a guess: sums of deviations from it keep their digits
+        sweep_sums(b, sum_deviations, &n)
+        for c in range(b.first, b.stop):
+            n.mean[c], n.variance[c] = moments_from(n.mean[c], b.total[c], b.products[c], b.m)
+    for c in range(b.first, b.stop):
+        n.inv_std[c] = 1 / sqrt(n.variance[c] + n.eps)
+        n.beta[c] -= n.gamma[c] * n.inv_std[c] * rounding_error(n.mean[c])
+    return sweep(b, normalize, &n)
 
 
-cdef void fill_table(Batch* b, Norm n) noexcept nogil:
-    cdef double* inv_std = b.table[<int>INV_STD]
-    cdef index c
-    memcpy(b.table[<int>CENTRE], n.mean + b.first, b.channels * sizeof(double))
-    for c in range(b.channels):
-        inv_std[c] = 1 / sqrt(n.variance[b.first + c] + n.eps)
-    for c in range(b.channels):
-        b.table[<int>SCALE][c] = inv_std[c] * (1 if n.gamma == NULL else n.gamma[b.first + c])
+cdef void sum_deviations(Chunk* k, const void* norm) noexcept nogil:
+    cdef const real* guess = per_column(k, (<Norm*>norm).mean)
+    cdef double deviation
+    cdef index i, j
+    for i in range(k.rows):
+        for j in range(k.columns):
+            deviation = <double>k.x[i * k.stride + j] - guess[j]
+            k.total[j] += deviation
+            k.products[j] += deviation * deviation
+
+
+cdef inline (double, double) moments_from(
+    double guess, double deviations, double squares, double m
+) noexcept nogil:
+    """The mean and the variance of m values, from the sums of x - guess and of its square."""
+    cdef double offset = deviations * (1 / m), variance = squares * (1 / m) - offset * offset
+    return guess + offset, 0 if variance < 0 else variance
 
 
 cdef inline double rounding_error(double mean) noexcept nogil:
-    """What `x - mean` misses when the mean is rounded to `real`; the shift makes up for it."""
+    """The loops subtract a mean that is rounded to `real`. This is what that leaves in x - mean."""
     return mean - <real>mean
 
 
-cdef int norm_forward(Batch* b, const void* arguments) except -1 nogil:
-    """y = gamma * (x - mean) / sqrt(variance + eps) + beta"""
-    cdef Norm n = (<Norm*>arguments)[0]
+cdef void normalize(Chunk* k, const void* norm) noexcept nogil:
+    cdef const Norm* n = <Norm*>norm
+    cdef const real* mean = per_column(k, n.mean)
+    cdef const real* inv_std = per_column(k, n.inv_std)
+    cdef const real* gamma = per_column(k, n.gamma)
+    cdef const real* beta = per_column(k, n.beta)
+    cdef const real* x = k.x
+    cdef reals y = k.out
+    cdef real x_hat
+    cdef index _row, j
+    for _row in range(k.rows):
+        for j in range(k.columns):
+            x_hat = (x[j] - mean[j]) * inv_std[j]
+            y[j] = gamma[j] * x_hat + beta[j]
+        x, y = x + k.stride, y + k.stride
+
+
+cdef int norm_backward(Batch* b, const void* norm) except -1 nogil:
+    cdef Norm n = (<Norm*>norm)[0]
+    cdef double dgamma, dbeta, error, share = 1.0 / b.m
     cdef index c
-    if n.training:
-        take_moments(b, n)
-    fill_table(b, n)
-    for c in range(b.channels):
-        b.table[<int>SHIFT][c] = (0 if n.beta == NULL else n.beta[b.first + c]) - (
-            rounding_error(n.mean[b.first + c]) * b.table[<int>SCALE][c]
-        )
-    return sweep(b, NORMALIZE)  # y = (x - CENTRE) * SCALE + SHIFT
-
-
-cdef int norm_backward(Batch* b, const void* arguments) except -1 nogil:
-    """dbeta = sum(grad), dgamma = sum(grad * x_hat), and in training
-
-    dx = gamma / sqrt(variance + eps) * (grad - mean(grad) - x_hat * mean(grad * x_hat))
-    """
-    cdef Norm n = (<Norm*>arguments)[0]
-    cdef double* inv_std = b.table[<int>INV_STD]
-    cdef double* slope = b.table[<int>SLOPE]
-    cdef double share = 1.0 / b.count
-    cdef index c
-    fill_table(b, n)
-    sweep(b, GRADIENT_SUMS)  # sums of grad, and of grad * (x - mean)
-    for c in range(b.channels):
-        n.dbeta[b.first + c] = b.sums[c]
-        n.dgamma[b.first + c] = b.sums[b.channels + c] * inv_std[c]
-    if b.out == NULL:
+    sweep_sums(b, sum_gradients, &n)
+    for c in range(b.first, b.stop):
+        error = rounding_error(n.mean[c])
+        dbeta = b.total[c]  # sum(dy)
+        dgamma = (b.products[c] - (error * dbeta if error else 0)) * n.inv_std[c]  # sum(dy * x_hat)
+        n.dgamma[c], n.dbeta[c] = dgamma, dbeta
+        n.mean_dy_x_hat[c] = dgamma * share
+        n.mean_dy[c] = (dbeta - error * n.inv_std[c] * dgamma) * share
+        n.gamma[c] *= n.inv_std[c]  # from here on, gamma / std
+    if b.out == NULL:  # nobody wants dx
         return 0
-    if not n.training:  # the statistics are constants, so dx = SCALE * grad
-        for c in range(b.channels):
-            b.table[<int>CENTRE][c] = b.table[<int>SHIFT][c] = 0
-        b.x = b.grad
-        return sweep(b, NORMALIZE)
-    for c in range(b.channels):
-        slope[c] = b.sums[b.channels + c] * inv_std[c] * share
-        b.table[<int>SHIFT][c] = b.sums[c] * share - (
-            rounding_error(n.mean[b.first + c]) * inv_std[c] * slope[c]
-        )
-    return sweep(b, INPUT_GRADIENT)  # dx = SCALE * (grad - SHIFT - x_hat * SLOPE)
+    return sweep(b, input_gradient if n.training else scale_gradient, &n)
 
 
-cdef inline double* statistics(moments, index channels) except NULL:
-    return <double*>address(moments, 2 * channels, DOUBLE)
+cdef void sum_gradients(Chunk* k, const void* norm) noexcept nogil:
+    cdef const real* mean = per_column(k, (<Norm*>norm).mean)
+    cdef double dy
+    cdef index i, j
+    for i in range(k.rows):
+        for j in range(k.columns):
+            dy = k.dy[i * k.stride + j]
+            k.total[j] += dy
+            k.products[j] += dy * (<double>k.x[i * k.stride + j] - mean[j])
 
 
-def batch_norm(ndarray x not None, index channels, index inner, moments, gamma, beta, double eps):
-    """y, and the mean and biased variance [2, channels]: those given, or for None the batch's."""
+cdef void input_gradient(Chunk* k, const void* norm) noexcept nogil:
+    cdef const Norm* n = <Norm*>norm
+    cdef const real* mean = per_column(k, n.mean)
+    cdef const real* inv_std = per_column(k, n.inv_std)
+    cdef const real* gamma_over_std = per_column(k, n.gamma)
+    cdef const real* mean_dy = per_column(k, n.mean_dy)
+    cdef const real* mean_dy_x_hat = per_column(k, n.mean_dy_x_hat)
+    cdef const real* x = k.x
+    cdef const real* dy = k.dy
+    cdef reals dx = k.out
+    cdef real x_hat
+    cdef index _row, j
+    for _row in range(k.rows):
+        for j in range(k.columns):
+            x_hat = (x[j] - mean[j]) * inv_std[j]
+            dx[j] = gamma_over_std[j] * (dy[j] - mean_dy[j] - x_hat * mean_dy_x_hat[j])
+        x, dy, dx = x + k.stride, dy + k.stride, dx + k.stride
+
+
+cdef void scale_gradient(Chunk* k, const void* norm) noexcept nogil:
+    """In eval mode the mean and the variance are constants, so no gradient passes through them."""
+    cdef const real* gamma_over_std = per_column(k, (<Norm*>norm).gamma)
+    cdef index i, j
+    for i in range(k.rows):
+        for j in range(k.columns):
+            k.out[i * k.stride + j] = gamma_over_std[j] * k.dy[i * k.stride + j]
+
+
+# What Python calls. x is (N, C, ...), and `moments` is [3, C]: mean, variance and inv_std.
+
+def batch_norm(ndarray x not None, gamma, beta, mean, variance, double eps):
+    """y and the moments: those given or, for None, the batch's."""
+    cdef index channels = channels_of(x)
+    moments, work = empty((3, channels), DOUBLE), empty((2, channels), DOUBLE)
     cdef Norm n
-    n.training, n.eps = moments is None, eps
-    if n.training:
-        moments = empty((2, channels), DOUBLE)
-    x, gamma, beta, y = contiguous(x), contiguous(gamma), contiguous(beta), new_like(x)
-    n.gamma, n.beta = data(gamma, channels), data(beta, channels)
-    n.mean = statistics(moments, channels)
-    n.variance = n.mean + channels
-    over_batch(norm_forward, &n, x, None, y, channels, inner)
+    n.eps, n.training, n.inv_std = eps, mean is None, row_of(moments, 2, channels)
+    n.mean = filled_row(moments, 0, mean, 0)
+    n.variance = filled_row(moments, 1, variance, 0)
+    n.gamma, n.beta = filled_row(work, 0, gamma, 1), filled_row(work, 1, beta, 0)
+    x = dense(x)
+    y = new_stored_like(x)
+    over_batch(norm_forward, &n, x, None, y, channels, inner_of(x))
     return y, moments
 
 
-def batch_norm_backward(
-    grad, ndarray x not None, index channels, index inner, moments, gamma, double eps,
-    bint training, bint need_dx,
-):
+def batch_norm_backward(dy, ndarray x not None, gamma, moments, bint training, bint need_dx):
     """dx, dgamma and dbeta."""
+    cdef index channels = channels_of(x)
+    dgamma, dbeta, work = new((channels,)), new((channels,)), empty((3, channels), DOUBLE)
     cdef Norm n
-    x, grad, gamma = contiguous(x), contiguous(grad), contiguous(gamma)
-    dx, dgamma, dbeta = new_like(x) if need_dx else None, new((channels,)), new((channels,))
-    n.mean, n.gamma = statistics(moments, channels), data(gamma, channels)
-    n.variance, n.training, n.eps = n.mean + channels, training, eps
+    n.training, n.gamma = training, filled_row(work, 0, gamma, 1)
+    n.mean, n.inv_std = row_of(moments, 0, channels), row_of(moments, 2, channels)
+    n.mean_dy, n.mean_dy_x_hat = row_of(work, 1, channels), row_of(work, 2, channels)
     n.dgamma, n.dbeta = writable(dgamma, channels), writable(dbeta, channels)
-    over_batch(norm_backward, &n, x, grad, dx, channels, inner)
+    x = dense(x)
+    dx = new_stored_like(x) if need_dx else None
+    over_batch(norm_backward, &n, x, stored_like(dy, x), dx, channels, inner_of(x))
     return dx, dgamma, dbeta
 
 
-def blend_moments(running_mean, running_var, moments, double momentum, double count):
-    """Move the running statistics towards a batch's mean and *unbiased* variance."""
+def track_moments(running_mean, running_var, batches, moments, momentum, double m):
+    """Move the running statistics towards a batch's mean and *unbiased* variance, and count it."""
     cdef index c, channels = len(running_mean)
-    cdef const double* batch = statistics(moments, channels)
     plain_mean, plain_var = contiguous(running_mean), contiguous(running_var)
     cdef real* mean = writable(plain_mean, channels)
     cdef real* variance = writable(plain_var, channels)
-    cdef double keep = 1 - momentum, unbiased = count / (count - 1)
+    cdef const double* batch_mean = row_of(moments, 0, channels)
+    cdef const double* batch_variance = row_of(moments, 1, channels)
+    count = 1 if batches is None else batches.item() + 1
+    cdef double share = 1.0 / count if momentum is None else momentum
+    if batches is not None:
+        batches.fill(count)
     for c in range(channels):
-        mean[c] = keep * mean[c] + momentum * batch[c]
-        variance[c] = keep * variance[c] + momentum * unbiased * batch[channels + c]
+        mean[c] = (1 - share) * mean[c] + share * batch_mean[c]
+        variance[c] = (1 - share) * variance[c] + share * (m / (m - 1)) * batch_variance[c]
     write_back(running_mean, plain_mean)
     write_back(running_var, plain_var)

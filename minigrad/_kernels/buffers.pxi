@@ -4,6 +4,8 @@ cimport cython
 cimport numpy as cnp
 from cpython.buffer cimport PyBuffer_FillInfo
 
+import contextvars
+
 import numpy as np
 
 cnp.import_array()
@@ -71,13 +73,19 @@ cdef index block_size(index size) except -1:
     return size
 
 
-def with_room(function, *args):
-    """function(*args). If memory runs out, it gets a second try with the cache emptied."""
+# np.errstate costs as much as a small op, so ops run in a copy of a context where it is set.
+cdef object silent = contextvars.Context()
+silent.run(np.seterr, all="ignore")
+
+
+def quietly(*call):
+    """quietly(function, *args) calls it with no warning of overflow or division by zero. If memory
+    runs out, it gets a second try with the cache emptied."""
     try:
-        return function(*args)
+        return silent.copy().run(*call)
     except MemoryError:
         trim(0)
-    return function(*args)
+    return silent.copy().run(*call)
 
 
 cdef Block allocate(index size):
@@ -90,7 +98,7 @@ cdef Block allocate(index size):
     block.size = block_size(block.needed)
     cdef list blocks = spare.get(block.size)
     cdef bint fresh = not blocks
-    block.memory = with_room(np.empty, block.size + ALIGNMENT, np.uint8) if fresh else blocks.pop()
+    block.memory = quietly(np.empty, block.size + ALIGNMENT, np.uint8) if fresh else blocks.pop()
     block.start = <char*>cnp.PyArray_DATA(block.memory)
     block.start += ALIGNMENT - <size_t>block.start % ALIGNMENT
     held_bytes += block.size if fresh else 0
@@ -123,12 +131,14 @@ cdef cnp.ndarray uninitialized(int ndim, const cnp.npy_intp* shape, cnp.dtype dt
     return array
 
 
-cpdef cnp.ndarray empty(tuple shape, cnp.dtype dtype):
+cpdef cnp.ndarray empty(tuple shape, cnp.dtype dtype, bint channels_last=False):
     """Like np.empty."""
     cdef cnp.npy_intp[64] lengths
     cdef int i
     if len(shape) > 64 or dtype is None:
         raise ValueError(f"cannot make a {dtype} tensor with {len(shape)} dimensions")
+    if channels_last and len(shape) >= 4:
+        return to_first(empty(shape[:1] + shape[2:] + shape[1:2], dtype))
     for i in range(len(shape)):
         lengths[i] = shape[i]
     return uninitialized(len(shape), lengths, dtype)

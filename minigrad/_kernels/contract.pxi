@@ -3,12 +3,16 @@
 # i, j and k may each stand for several axes of a strided array, so the same loops multiply
 # matrices (transposed or not) and run the three passes of a convolution over a view of windows.
 # A *block* of c, some rows by some strips (see tile.pxi), is one thread's item.
+# Uses copy.pxi, sums.pxi and tile.pxi.
 
 cdef enum:
     BLOCK_COLUMNS = 8192 // REAL_BITS  # times DEPTH is the packed part of b: 256 kB, for L2
     DEPTH = 256  # products summed in a register; short sums also keep rounding errors small
     PART_DEPTH = 64 * DEPTH  # products summed in c; longer sums are cut into parts
     BAND = 48  # rows whose offsets are listed together
+    SMALL_RESULT = 1 << 16  # elements; too few to share out, so threads share the depth instead
+    CROWDING_STRIDE = 256  # elements; rows this far apart, or a multiple, share a few cache sets
+    TALL_BLOCK = 512  # rows; cutting a block this tall costs next to nothing
 
 cdef struct Contraction:
     const real* a
@@ -18,7 +22,8 @@ cdef struct Contraction:
     Axes a_batch, a_rows, a_depth, b_batch, b_depth, b_columns, c_batch, c_rows, c_columns
     index run  # columns that lie side by side in c; no strip crosses from one run to the next
     index strips, row_unit, row_blocks, column_blocks, depth_parts
-    bint accumulate, pack_b
+    bint accumulate, pack_b, by_dots
+    double work
 
 cdef struct Block:
     index batch, top, bottom, first_strip, strips
@@ -76,7 +81,8 @@ cdef void contract_block(
     p.a, p.a_row, p.a_depth, p.c_row, p.depth = a, w.a_row, w.a_depth, w.c_row, depth
     p.accumulate, p.ahead_step = job.accumulate or not first, 0
     # Long steps through a (it is transposed) would miss the cache at every k, for every strip.
-    cdef bint pack_a = block.strips > 1 and job.a_depth.stride[job.a_depth.count - 1] >= 256
+    cdef index depth_step = job.a_depth.stride[job.a_depth.count - 1]
+    cdef bint pack_a = block.strips > 1 and depth_step >= CROWDING_STRIDE
     if pack_a:
         p.a, p.a_depth = w.packed_a, w.packed_depth
         for i in range(depth):
@@ -153,41 +159,53 @@ cdef void contract_dots(void* data, index start, index stop, char* _scratch) noe
             )
 
 
-cdef int run_blocks(Contraction* job) except -1:
-    """Cut c into blocks for the threads, and run them. Each sum is the same however c is cut."""
-    cdef index rows = job.a_rows.size, columns = job.b_columns.size
-    cdef index copies = job.a_batch.size * job.depth_parts
-    cdef double work = (rows + 8.0) * whole_vectors(columns) / 48
-    work *= <double>job.a_batch.size * job.a_depth.size
-    job.run = 1
+cdef index plan(Contraction* job, index first_row_axis, bint has_bias) noexcept:
+    """Choose how to pack and cut the work; returns how many items the threads get. Each sum is the
+    same however c is cut."""
+    cdef index rows = job.a_rows.size, columns = job.b_columns.size, depth = job.a_depth.size
+    cdef index size = job.a_batch.size * rows * columns, stride = job.b_depth.stride[0]
+    job.by_dots = job.by_dots and rows <= 2 and is_plain(&job.a_depth) and is_plain(&job.b_depth)
+    job.depth_parts = 1 if job.accumulate or job.by_dots else ceil_div(depth, PART_DEPTH)
+    if job.by_dots:
+        job.work = 0.25 * size * depth
+        return columns
+    cdef bint sums_examples = job.a_depth.stride[0] > job.a_rows.stride[0]  # a weight's gradient
+    if sums_examples and size <= SMALL_RESULT and not has_bias and not job.accumulate:
+        while job.depth_parts < PARTS and job.depth_parts * 8 * DEPTH <= depth:
+            job.depth_parts = min(2 * job.depth_parts, <index>PARTS)
+    job.work = (rows + 8.0) * whole_vectors(columns) / 48 * job.a_batch.size * depth
+    job.run, job.row_unit = 1, 6  # the rows of a tile
     if job.c_columns.stride[job.c_columns.count - 1] == 1:
         job.run = job.c_columns.length[job.c_columns.count - 1]
+    if job.accumulate:  # rows that may overlap stay together
+        job.row_unit = rows // first_row_axis * ceil_div(2 * BAND, rows // first_row_axis)
     job.strips = columns // job.run * ceil_div(job.run, STRIP)
-    # Plain rows of b can stay where they are, unless their stride crowds a few cache sets.
-    cdef index stride = job.b_depth.stride[0]
-    job.pack_b = not (
-        is_plain(&job.b_columns) and job.b_depth.count == 1 and 0 < stride < 1024
-        and (stride % 256 or rows <= 8) and (job.run % LANES == 0 or rows <= BAND)
+    job.pack_b = not (  # plain rows of b can stay where they are
+        is_plain(&job.b_columns) and job.b_depth.count == 1 and 0 < stride < 4 * CROWDING_STRIDE
+        and (stride % CROWDING_STRIDE or rows <= 8) and (job.run % LANES == 0 or rows <= BAND)
     )
+    return cut_blocks(job)
+
+
+cdef index cut_blocks(Contraction* job) noexcept:
+    """Cut c until the threads have even shares. Each cut means reading an operand once more."""
+    cdef index height, width, blocks, threads = threads_for(job.work)
     job.row_blocks, job.column_blocks = 1, ceil_div(job.strips, BLOCK_COLUMNS // STRIP)
-    cdef index height, width, blocks
-    while True:  # each cut means packing or reading an operand once more
-        height, width = rows // job.row_blocks, columns // job.column_blocks
-        blocks = copies * job.row_blocks * (1 if job.accumulate else job.column_blocks)
-        if blocks >= (threads_for(work) if height < 512 else pieces_for(work)):
-            if blocks % threads_for(work) == 0 or blocks >= 8 * threads_for(work):
-                break
+    while True:
+        height, width = job.a_rows.size // job.row_blocks, job.b_columns.size // job.column_blocks
+        blocks = job.a_batch.size * job.depth_parts * job.row_blocks
+        blocks *= 1 if job.accumulate else job.column_blocks
+        if blocks >= (threads if height < TALL_BLOCK else pieces_for(job.work)):
+            if blocks % threads == 0 or blocks >= 8 * threads:
+                return blocks
         if job.pack_b and not job.accumulate and job.column_blocks < job.strips and (
-            2 * width > height or height < 128
+            2 * width > height or height < TALL_BLOCK // 4
         ):
             job.column_blocks += 1
         elif height >= 2 * job.row_unit:
             job.row_blocks += 1
         else:
-            break
-    if job.accumulate:
-        return parallel(contract_rows, job, blocks, work, sizeof(Workspace))
-    return parallel(contract_blocks, job, blocks, work, sizeof(Workspace))
+            return blocks
 
 
 def contract(
@@ -225,27 +243,15 @@ def contract(
     merge_axes(&job.c_rows, c, batch_axes, rows_end)
     merge_axes(&job.c_columns, c, rows_end, ndim)
 
-    # A small result of long sums (a weight's gradient) is shared out along the depth.
-    job.accumulate, job.depth_parts = add_to is not None, 1
-    if size <= 65536 and bias is None and add_to is None and (
-        job.a_depth.stride[0] > job.a_rows.stride[0]
-    ):
-        while job.depth_parts < 16 and job.depth_parts * 8 * DEPTH <= job.a_depth.size:
-            job.depth_parts *= 2
-    cdef bint by_dots = size <= 2 * job.b_columns.size and batch_axes == 0 and add_to is None and (
-        is_plain(&job.a_depth) and is_plain(&job.b_depth)
-    )
-    if add_to is None and not by_dots:  # the parts are added in float64
-        job.depth_parts = max(job.depth_parts, ceil_div(job.a_depth.size, PART_DEPTH))
+    job.accumulate, job.by_dots = add_to is not None, batch_axes == 0 and add_to is None
+    cdef index items = plan(&job, shape[batch_axes] if job.accumulate else 1, bias is not None)
     parts, bias = c if job.depth_parts == 1 else new((job.depth_parts, size)), contiguous(bias)
     job.a, job.b = <real*>start_of(a, REAL), <real*>start_of(b, REAL)
     job.c = <real*>start_of(parts, REAL, cnp.NPY_ARRAY_WRITEABLE)
     job.bias = data(bias, job.a_batch.size * job.b_columns.size)
-    job.row_unit = job.a_rows.size // shape[batch_axes] if job.accumulate else 6
-    if job.accumulate:
-        job.row_unit *= ceil_div(2 * BAND, job.row_unit)
-    if by_dots:
-        parallel(contract_dots, &job, job.b_columns.size, 0.25 * size * job.a_depth.size, 0)
+    if job.by_dots:
+        parallel(contract_dots, &job, items, job.work, 0)
     else:
-        run_blocks(&job)
+        parallel(contract_rows if job.accumulate else contract_blocks, &job, items, job.work,
+                 sizeof(Workspace))
     return c if parts is c else channel_sums(parts, size).reshape(np.shape(c))

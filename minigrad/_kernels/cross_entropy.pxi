@@ -1,4 +1,5 @@
 # Cross-entropy of logits [N, C] against labels [N]:  loss = log(sum(exp(x))) - x[label].
+# Uses copy.pxi, and `exp_minus` from activations.pxi.
 
 cdef struct Entropy:
     const real* logits
@@ -55,12 +56,12 @@ def count_labels(labels, index classes, int64_t ignored):
 
 
 def cross_entropy(logits, labels, int64_t ignored):
-    """Each example's loss, their sum, and each loss's gradient."""
+    """Each example's loss, their sum, how many count, and each loss's gradient."""
     cdef Entropy job
     cdef index i, rows
     rows, job.classes = logits.shape
     logits, labels = contiguous(logits), np.array(labels)  # a copy, that no thread can change
-    count_labels(labels, job.classes, ignored)
+    count = count_labels(labels, job.classes, ignored)
     losses, slopes = new((rows,)), new_like(logits)
     job.logits, job.slopes = data(logits, rows * job.classes), writable(slopes, rows * job.classes)
     job.labels, job.ignored = <int64_t*>address(labels, rows, INT64), ignored
@@ -69,4 +70,4 @@ def cross_entropy(logits, labels, int64_t ignored):
     cdef double total = 0
     for i in range(rows):
         total += job.losses[i]
-    return losses, total, slopes
+    return losses, total, count, slopes

@@ -1,4 +1,5 @@
 # Loops over elements. They are plain scalar loops, which the compiler vectorises.
+# Uses layout.pxi, and the long sums of windows.pxi.
 
 cdef enum:
     RUN = 2048  # elements in an item
@@ -49,9 +50,8 @@ cdef void mask_loop(const Each* job, index start, index stop) noexcept nogil:
 def dropout_mask(tuple shape, double p, seed):
     """0 with probability p, else 1 / (1 - p). Each element is a hash of its place and the seed."""
     cdef Each job
-    mask = new(shape)
-    job.loop, job.size = mask_loop, mask.size
-    job.out = writable(mask, job.size)
+    mask = empty(shape, REAL, True)  # as images mostly are
+    job.loop, job.size, job.out = mask_loop, mask.size, elements(mask, mask)
     job.setting[0], job.setting[1] = divmod(seed, 2**32)
     job.setting[2], job.setting[3] = min(p * 2.0**32, 2.0**32 - 1), 1 / (1 - p) if p < 1 else 0
     for_each(&job, 1)

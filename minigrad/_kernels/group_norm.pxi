@@ -1,5 +1,6 @@
 # Layer and group normalization. x is [examples, groups, channels, positions], and each *row*, one
 # group of one example, is normalised on its own. Weight and bias are [groups, channels].
+# Uses sums.pxi, and the moments of batch_norm.pxi.
 
 cdef struct RowNorm:
     const real* x
@@ -55,7 +56,7 @@ cdef inline real standard(real x, Moments m) noexcept nogil:
 
 cdef void normalize_rows(void* data, index start, index stop, char* _scratch) noexcept nogil:
     cdef RowNorm job = (<RowNorm*>data)[0]
-    cdef double total, squares, offset
+    cdef double total, squares, variance
     cdef const real* x
     cdef real* y
     cdef real gamma, beta
@@ -64,9 +65,8 @@ cdef void normalize_rows(void* data, index start, index stop, char* _scratch) no
     for row in range(start, stop):
         x, y, first = job.x + row * n, job.out + row * n, row % job.groups * job.channels
         total, squares = row_sums(x, NULL, NULL, n, x[0])
-        offset = total / n
-        job.moments[2 * row] = x[0] + offset
-        job.moments[2 * row + 1] = 1 / sqrt(max(squares / n - offset * offset, 0.0) + job.eps)
+        job.moments[2 * row], variance = moments_from(x[0], total, squares, n)
+        job.moments[2 * row + 1] = 1 / sqrt(variance + job.eps)
         m = moments_of(job.moments + 2 * row)
         if job.positions == 1:
             for j in range(n):
@@ -121,7 +121,8 @@ cdef int describe_rows(RowNorm* job, x, tuple blocks, weight, moments, out) exce
     job.rows = examples * job.groups
     cdef index size = job.rows * job.channels * job.positions
     job.x, job.out = data(x, size), writable(out, size)
-    job.weight, job.moments = data(weight, job.groups * job.channels), statistics(moments, job.rows)
+    job.weight = data(weight, job.groups * job.channels)
+    job.moments = <double*>address(moments, 2 * job.rows, DOUBLE)
     return 0
 
 

@@ -1,4 +1,5 @@
 # Optimizer steps, each one pass over a parameter, its gradient and its state.
+# Uses copy.pxi and elementwise.pxi.
 
 cdef inline real times(real setting, real x) noexcept nogil:
     """A setting of 0 turns its term off, even if x is infinite."""
@@ -78,7 +79,7 @@ cdef void adam_loop(const Each* job, index start, index stop) noexcept nogil:
         p[i] = shrink * p[i] - times(rate, m / (real_sqrt(v) + eps))
 
 
-def optimizer_step(str name, ndarray parameter not None, grad, first, second, tuple settings):
+def optimizer_step(ndarray parameter not None, first, second, grad, str name, tuple settings):
     """Update a parameter and its two states (or None). Each loop shows its settings' order."""
     cdef Each job
     cdef index i, states = (first is not None) + (second is not None)

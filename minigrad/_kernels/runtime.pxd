@@ -9,4 +9,7 @@ cdef int parallel(Task task, void* job, index items, double work, index scratch_
 cdef index threads_for(double work) noexcept
 cdef index pieces_for(double work) noexcept
 cdef cnp.ndarray uninitialized(int ndim, const cnp.npy_intp* shape, cnp.dtype dtype)
-cpdef cnp.ndarray empty(tuple shape, cnp.dtype dtype)
+cpdef cnp.ndarray empty(tuple shape, cnp.dtype dtype, bint channels_last=*)
+cpdef bint is_channels_last(cnp.ndarray x) except -1
+cpdef cnp.ndarray to_last(cnp.ndarray x)
+cpdef cnp.ndarray to_first(cnp.ndarray x)

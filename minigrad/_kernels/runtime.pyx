@@ -8,6 +8,7 @@ cdef extern from "platform.h" nogil:
     void sched_yield()
 
 include "buffers.pxi"
+include "strides.pxi"
 include "pool.pxi"
 
 

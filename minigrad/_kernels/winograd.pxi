@@ -7,7 +7,7 @@
 # inputs and one of the weights. Larger patches would save more, but only at this size is each
 # output made of its own window alone, and the same on every flat window.
 #
-# Uses patches.pxi for the transforms, tile.pxi for the weights' gradient, and `channel_sums`.
+# Uses patches.pxi for the transforms, tile.pxi for the weights' gradient, and sums.pxi.
 
 cdef enum:
     PATCHES = 48  # transformed together, to stay in L2

@@ -3,4 +3,4 @@
 from minigrad.autograd.anomaly import AnomalyError, detect_anomaly, set_detect_anomaly
 from minigrad.autograd.checks import GradcheckError, gradcheck, gradgradcheck
 from minigrad.autograd.function import Function
-from minigrad.autograd.gradients import backward, grad
+from minigrad.engine.gradients import backward, grad

@@ -6,11 +6,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from minigrad._tensor import Tensor
-from minigrad.autograd.function import Output
+from minigrad.autograd.function import Call, Output
 from minigrad.autograd.origin import Origin, origin
 from minigrad.engine import Op
-from minigrad.engine.mode import Switch
+from minigrad.tensors.switches import Decorator
+from minigrad.tensors.tensor import Tensor
 
 _origins: WeakKeyDictionary[Op, Origin] = WeakKeyDictionary()
 
@@ -30,14 +30,19 @@ def _flaw(value: Any) -> str:
 class Detector:
     def __init__(self) -> None:
         self.let_in = ""  # where an infinite constant first entered
+        self.call_inputs: Sequence[Any] = ()  # of the latest Function
 
     def forward(self, op: Op, inputs: Sequence[Any], output: Tensor) -> None:
+        if not op.differentiable:  # a constant or a write may be infinite on purpose
+            return
         here = _origins[op] = origin()
+        if isinstance(op, Call):
+            self.call_inputs = inputs[: len(op.input_shapes)]
         flaw = _flaw(output)
         if not flaw or here.backward_of:  # only what that backward returns counts
             return
         if isinstance(op, Output):  # a Function's result is passed in; its inputs are the Call's
-            inputs = (op.call.arrays or ())[: len(op.call.input_shapes)]
+            inputs = self.call_inputs
         cause = ", from finite inputs"
         for position, x in enumerate(inputs):
             if held := _flaw(x):
@@ -68,19 +73,19 @@ class Detector:
         raise AnomalyError(message + earlier)
 
 
-def detect_anomaly() -> Switch:
+def detect_anomaly() -> Decorator:
     """In a `with` block, raise at the op that gives the first NaN or infinity, and name its line.
 
     An infinity that was put into a constant, as in a mask, passes until it causes a NaN.
     """
-    return Switch("watcher", Detector())
+    return Decorator(watcher=Detector())
 
 
-class set_detect_anomaly(Switch):
+class set_detect_anomaly(Decorator):
     """Turn `detect_anomaly` on or off from now on, or just for a `with` block."""
 
     def __init__(self, mode: bool) -> None:
-        super().__init__("watcher", Detector() if mode else None)
+        super().__init__(watcher=Detector() if mode else None)
         super().__enter__()
 
     def __enter__(self) -> None:

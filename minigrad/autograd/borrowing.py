@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from minigrad._generator import Generator, default_generator, stream
-from minigrad._tensor import Tensor
-from minigrad.engine import Memory
 from minigrad.nn.members import CONTAINERS, members
 from minigrad.nn.module import Module
+from minigrad.tensors.generator import Generator, default_generator, stream
+from minigrad.tensors.tensor import Tensor
 
 
 @contextmanager
@@ -46,7 +45,7 @@ def borrowed(model: Module, *tensors: Tensor) -> Iterator[dict[Any, str]]:
             state = dict(vars(member))
             undo.callback(_restore, member, type(member), state)
             if isinstance(member, Tensor):
-                member.array, member.memory = member.array.copy(), Memory()
+                member.array, member.shared = member.array.copy(), False
                 member.gradient = member.hooks = member.family = None
             else:
                 vars(member).update({name: _own(value) for name, value in state.items()})

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
-from minigrad._tensor import Tensor
-from minigrad.engine import Array, Op, mode
+from minigrad.engine import Array, Op, mode, wrap
+from minigrad.engine.clock import last_written
 from minigrad.engine.mode import Switch
+from minigrad.engine.parts import Parts
+from minigrad.tensors.creation import zeros
+from minigrad.tensors.tensor import Tensor
 
 
 class Context:
@@ -38,14 +39,14 @@ class Function:
     def apply(cls, *inputs: Any) -> Any:
         tensors = [x for x in inputs if isinstance(x, Tensor)]
         for x in tensors if mode.grad else ():
-            x.check_history()
+            x.node()  # raises if a write has left its history out of date
         ctx = Context(tuple(isinstance(x, Tensor) and x.tracked for x in inputs))
-        stamps = [(x, x.memory.written) for x in tensors if x.tracked]
-        with Switch("grad", False):
+        stamps = [(x, last_written(x.array)) for x in tensors if x.tracked]
+        with Switch(grad=False):
             result = cls.forward(*inputs) if cls.setup_context else cls.forward(ctx, *inputs)
             if cls.setup_context:
                 cls.setup_context(ctx, inputs, result)
-        if any(x.memory.written > before for x, before in stamps):
+        if any(last_written(x.array) > before for x, before in stamps):
             raise RuntimeError(f"{cls.__name__}.forward wrote to an input in place: use a .clone()")
         results = result if isinstance(result, tuple) else (result,)
         if not any(ctx.needs_input_grad):
@@ -57,17 +58,15 @@ class Function:
 class Call(Op):
     """One use of a Function. Its own output is a placeholder, from which the real ones hang."""
 
-    keeps_inputs = True
-
     def __init__(self, function: type[Function], ctx: Context) -> None:
         self.function, self.ctx = function, ctx
-        self.output_grads: dict[int, Tensor] = {}
 
     def name(self) -> str:
         return self.function.__name__
 
     def forward(self, *arrays: Any) -> Array:
-        return np.zeros((), np.float32)
+        self.save(**{str(i): x for i, x in enumerate(arrays[len(self.input_shapes) :])})
+        return Parts.array
 
     def link(self, inputs: Sequence[Any], results: Sequence[Any]) -> list[Any]:
         # The engine keeps the saved tensors, as extra inputs, and checks them for writes.
@@ -84,21 +83,18 @@ class Call(Op):
         if not isinstance(y, Tensor) or not y.is_floating_point():
             return y
         output = Output(self, position).apply(placeholder, y.detach())
-        output.memory = y.memory
+        output.shared = True
         if y.tracked or y.family is not None:  # an input or a view: a write to one changes both
-            view = y[...]
-            output.family, output.rewrites_seen = view.family, view.rewrites_seen
+            output.join(y)
         return output
 
-    def backward(self, grad: Tensor) -> list[Tensor | None]:
-        given, self.output_grads, count = self.output_grads, {}, len(self.input_shapes)
-        grads = [
-            given[i] if i in given else kind and grad.new_zeros(kind[0], dtype=kind[1])
-            for i, kind in enumerate(self.result_types)
-        ]
-        placeholder = grad.wrap(grad.array)
+    def backward(self, parts: Any) -> list[Tensor | None]:
+        grads = [kind and zeros(kind[0], dtype=kind[1]) for kind in self.result_types]
+        for position, grad in zip(parts.keys, parts.grads):
+            grads[position] = grads[position] + grad  # a copy, so the user may write to it
+        placeholder = wrap(Parts.array)
         placeholder.tracked, placeholder.grad_fn = True, self
-        saved = [self.input(count + i, grad) for i in range(len(self.saved_results))]
+        saved = [self.saved(str(i)) for i in range(len(self.saved_results))]
         self.ctx.saved_tensors = tuple(
             x if i is None else self.hang(i, placeholder, x)
             for x, i in zip(saved, self.saved_results)
@@ -107,10 +103,10 @@ class Call(Op):
             result = self.function.backward(self.ctx, *grads)
         finally:
             self.ctx.saved_tensors = ()
-        grads = self.checked(list(result) if isinstance(result, tuple | list) else [result])
-        return grads[:count] + [None] * len(saved)
+        grads = self.fitting(list(result) if isinstance(result, tuple | list) else [result])
+        return grads[: len(self.input_shapes)] + [None] * len(saved)
 
-    def checked(self, grads: list[Any]) -> list[Tensor | None]:
+    def fitting(self, grads: list[Any]) -> list[Tensor | None]:
         shapes, name = self.input_shapes, f"{self.name()}.backward"
         if len(grads) < len(shapes) or any(g is not None for g in grads[len(shapes) :]):
             raise RuntimeError(f"{name} returned {len(grads)} gradients for {len(shapes)} inputs")
@@ -128,7 +124,7 @@ class Call(Op):
                     f"{name} returned a gradient of shape {grad.array.shape} for input {i}, "
                     f"which {'is no tensor' if shape is None else f'has shape {shape}'}"
                 )
-            grad.share()
+            grad.share()  # the user may keep it, so it cannot become a .grad as it is
         return grads
 
 
@@ -144,8 +140,5 @@ class Output(Op):
     def forward(self, placeholder: Array, y: Array) -> Array:
         return y
 
-    def backward(self, grad: Tensor) -> tuple[Tensor, None]:
-        grads = self.call.output_grads
-        grad.share()
-        grads[self.position] = grads[self.position] + grad if self.position in grads else grad
-        return grad.new_zeros(()), None
+    def backward(self, grad: Tensor) -> tuple[Any, None]:
+        return Parts(self.position, grad), None

@@ -1,10 +1,12 @@
 """The autograd engine. It knows no particular op.
 
-Read it in this order: value, op, backward, fused, mode.
+Read value, op, backward and fused, in that order. They lean on clock and mode, which are tiny, and
+`loss.backward()` enters through gradients. The other files can be skipped.
 """
 
-from minigrad.engine.backward import backward, gradients
+from minigrad.engine.aliasing import Aliased, View
 from minigrad.engine.fused import Fused
-from minigrad.engine.mode import mode
-from minigrad.engine.op import Identity, Op, View, quietly
-from minigrad.engine.value import Array, DType, Memory, Shape, Value
+from minigrad.engine.mode import Switch, mode
+from minigrad.engine.op import Op
+from minigrad.engine.unrecorded import compute, write
+from minigrad.engine.value import Array, DType, Shape, Tensor, Value, wrap

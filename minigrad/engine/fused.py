@@ -1,53 +1,54 @@
 """A fused op: kernels for speed, and a naive twin for everything else."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from minigrad.engine.backward import walk
-from minigrad.engine.mode import mode
-from minigrad.engine.op import Identity, Op
-from minigrad.engine.value import Array
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.engine.clock import now
+from minigrad.engine.mode import Switch, mode
+from minigrad.engine.op import Op
+from minigrad.engine.value import Array, Tensor, wrap
 
 
 class Fused(Op):
     """`forward` and `gradients` run on arrays, in kernels. `twin` is the same op in primitives.
 
-    The twin is the op's definition, its test oracle, what runs under `naive()`, and the source
-    of its higher derivatives. So it takes no shortcut that holds only at first order.
+    The twin is the op's definition, what tests compare it with, what runs under `naive()`, and
+    the source of its higher derivatives. For those it runs again, so forward saves every input.
     """
 
-    keeps_inputs, warns = True, False
-
     twin: Callable[..., Tensor]  # (*inputs) -> output
-
-    def gradients(self, grad: Array) -> Sequence[Array | None]:
-        raise NotImplementedError
+    gradients: Callable[[Array], Sequence[Array | None]]  # like `backward`, but on arrays
+    saved = Op.checked  # so here, what was saved stays an array
 
     def apply(self, *inputs: Any) -> Tensor:
-        return self.twin(*inputs) if mode.naive else self.run(inputs)
+        return self.twin(*inputs) if mode.naive else Op.apply(self, *inputs)
 
     def backward(self, grad: Tensor) -> Sequence[Tensor | None]:
         if mode.grad:  # create_graph=True: the gradients need a graph of their own
-            return self.replay(grad)
-        grads = []
+            return self.backward_of_twin(grad)
         arrays = self.gradients(grad.array)
-        for array in arrays if type(arrays) in (tuple, list) else ():  # the walk checks the count
-            grads.append(None if array is None else grad.wrap(array))
-        return grads
+        if type(arrays) not in (tuple, list):
+            raise TypeError(f"{self.name()} must return a tuple of {len(self.parents)} gradient(s)")
+        return [None if array is None else wrap(array) for array in arrays]
 
-    def replay(self, grad: Tensor) -> list[Tensor | None]:
-        # The inner walk stops at fresh nodes. Were it to stop at the inputs themselves, one that
-        # is repeated, or computed from another, would be counted twice.
-        inputs = [self.input(i, grad) for i in range(len(self.needs))]
-        for i, needed in enumerate(self.needs):
-            if needed:
-                memory, inputs[i] = inputs[i].memory, Identity().apply(inputs[i])
-                inputs[i].memory = memory
-        targets = [x for x, needed in zip(inputs, self.needs) if needed]
-        grads = walk([self.twin(*inputs)], [grad], targets, retain_graph=True, create_graph=True)
-        return [grads.get(x.grad_fn) if needed else None for x, needed in zip(inputs, self.needs)]
+    def backward_of_twin(self, grad: Tensor) -> list[Tensor | None]:
+        """Run the twin on the saved inputs, and walk back through that new piece of graph alone."""
+        saved = {id(self.saved(name)): Op.saved(self, name) for name in self.kept or ["inputs"]}
+        if not self.kept or not saved.keys() >= set(self.ids[:-1]):
+            raise RuntimeError(f"for higher derivatives, {self} must save all its inputs")
+        start, needs = now(), self.needs
+        # Each input gets a node of its own, or one that is passed twice would be counted twice.
+        inputs = [Identity().apply(saved[i]) if n else saved[i] for i, n in zip(self.ids, needs)]
+        nodes = [x.grad_fn if needed else None for x, needed in zip(inputs, needs)]
+        with Switch(wanted=lambda node: isinstance(node, Op) and node.time > start):
+            grads = walk([(self.twin(*inputs), grad)], True, goals=nodes)
+        return [grads.get(node) for node in nodes]
+
+
+class Identity(Op):
+    def forward(self, x: Array) -> Array:
+        return x
+
+    def backward(self, grad: Tensor) -> tuple[Tensor]:
+        return (grad,)

@@ -2,27 +2,16 @@
 
 from __future__ import annotations
 
-import contextvars
+import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from numpy import ndarray
 
+from minigrad._kernels import quietly
+from minigrad.engine.clock import last_written, now
 from minigrad.engine.mode import mode
-from minigrad.engine.value import Array, DType, Family, Hooks, Memory, Shape, Value, now
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
-
-# Tensors overflow and divide by zero in silence. np.errstate costs as much as a small op, so
-# ops run in a copy of a context where it is already set.
-_silent = contextvars.Context()
-_silent.run(np.seterr, all="ignore")
-
-
-def quietly(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    return _silent.copy().run(function, *args, **kwargs)
+from minigrad.engine.value import Tensor, Value, wrap
 
 
 class Op:
@@ -31,140 +20,89 @@ class Op:
     Make one for each use: `Mul().apply(a, b)`. Inputs that are not tensors pass through as is.
     """
 
-    keeps_inputs = False  # what backward will ask for
-    keeps_output = False
-    warns = True  # could NumPy warn in forward?
-
-    parents: Sequence[Op | Tensor | None] = ()  # where each input's gradient goes: an op or a leaf
-    needs: list[bool]  # during backward: which inputs' gradients are wanted
-    time: int
-    shape: Shape  # of the output
-    dtype: DType
-    arrays: list[Any] | None = None  # the inputs, then the output; None once freed
-    memories: list[Memory | None]
-    kept: Any = None  # anything else that forward leaves for backward
-    hooks: Hooks | None = None
-    retained: Callable[[], Tensor | None] | None = None  # a weak reference, from retain_grad
+    differentiable = True
+    parents: Sequence[Op | Value | None] = ()  # each input's `node()`
+    time = sys.maxsize  # when it was recorded
+    kept: dict[str, Any] | None = {}  # what `save` was given; None once backward has freed it
+    hooks: Any = None
 
     forward: Callable[..., Any]  # (*arrays) -> array
 
     def backward(self, grad: Tensor) -> Sequence[Tensor | None]:
-        """Each input's gradient. The engine undoes broadcasting and restores the dtype."""
+        """Each input's gradient, given the output's. The engine undoes any broadcasting."""
         raise NotImplementedError
 
     def apply(self, *inputs: Any) -> Tensor:
-        return self.run(inputs)
-
-    def run(self, inputs: Sequence[Any]) -> Tensor:
+        """Run forward. If an input wants a gradient, become a node of the graph."""
         if self.parents:
             raise RuntimeError(f"this {self.name()} is already in a graph: make one for each use")
-        recording, tracked = mode.grad, False
-        arrays: list[Any] = []
+        recording, tracked = mode.grad and self.differentiable, False
+        arrays, parents = [], []
         for x in inputs:
+            parent = None
             if isinstance(x, Value):
-                if recording:
-                    tracked = tracked or x.tracked
-                    if x.family is not None:
-                        x.check_history()
-                some_tensor, x = x, x.array
+                if recording and (parent := x.node()) is not None:
+                    tracked = True
+                x = x.array
             arrays.append(x)
-        if tracked:
-            self.join_graph(inputs)
+            parents.append(parent)
 
-        array = _silent.copy().run(self.forward, *arrays) if self.warns else self.forward(*arrays)
-        if type(array) is not ndarray:
-            array = np.asarray(array)  # NumPy turns 0-d results into scalars
-        output = some_tensor.wrap(array)
+        result = quietly(self.forward, *arrays)  # with no warnings of overflow, as in PyTorch
+        array = np.asarray(result).view()  # no two tensors share an id, which `saved` relies on
+        output = wrap(array)
 
         if tracked:
             output.tracked, output.grad_fn = True, self
-            self.time, self.shape, self.dtype = now(), array.shape, array.dtype
-            # Arrays are kept, never tensors: an op that held its own output would be a cycle.
-            if self.keeps_inputs:
-                self.arrays = arrays
-            elif self.keeps_output:
-                self.arrays, self.memories = [], []
-            if self.keeps_output:
-                self.arrays.append(array)  # type: ignore[union-attr]
-                self.memories.append(output.memory)
+            self.parents, self.time = parents, now()
+            self.shape, self.dtype = array.shape, array.dtype
+            if self.kept:
+                self.ids = (*map(id, arrays), id(result))
         if mode.watcher is not None:
             mode.watcher.forward(self, inputs, output)
         return output
 
-    def join_graph(self, inputs: Sequence[Any]) -> None:
-        """Note where each input's gradient goes, and whose memory it is."""
-        parents: list[Any] = []
-        memories: list[Memory | None] = []
-        for x in inputs:
-            if isinstance(x, Value):
-                parents.append((x.grad_fn or x) if x.tracked else None)
-                memories.append(x.memory)
-            else:
-                parents.append(None)
-                memories.append(None)
-        self.parents = parents
-        if self.keeps_inputs:
-            self.memories = memories
+    @property
+    def needs(self) -> list[bool]:
+        """In backward: which inputs' gradients are wanted."""
+        return [*map(mode.wanted, self.parents)]
 
-    def saved(self, position: int) -> Any:
-        """An input's array, or for -1 the output's, as it was in the forward pass."""
-        if not (self.keeps_output if position == -1 else self.keeps_inputs):
-            flag = "keeps_output" if position == -1 else "keeps_inputs"
-            raise RuntimeError(f"{self.name()} did not save that value: set {flag} = True")
-        if self.arrays is None:
+    def save(self, **values: Any) -> None:
+        """In forward, once: keep what backward will need. These are arrays, never tensors, because
+        an op that held its own output would be a cycle, and linger in memory."""
+        self.kept = values
+
+    def saved(self, name: str) -> Any:
+        """A saved array, as a tensor. An input or the output is back in its place in the graph."""
+        value = self.checked(name)
+        if not isinstance(value, np.ndarray | np.generic):
+            return value
+        node = (*self.parents, self)[self.ids.index(id(value))] if id(value) in self.ids else None
+        if isinstance(node, Value):
+            return node
+        x = wrap(np.asarray(value))
+        x.tracked, x.grad_fn = node is not None, node
+        return x
+
+    def checked(self, name: str) -> Any:
+        """A saved value, if it still is what forward saw."""
+        if self.kept is None:
             raise RuntimeError(
                 "Trying to backward through the graph a second time, but its saved values have "
                 "been freed. Run the forward pass again, or pass retain_graph=True the first time"
             )
-        memory = self.memories[position]
-        if memory is not None and memory.written > self.time:
+        if name not in self.kept:
+            raise RuntimeError(f"{self} saved no {name!r}: call self.save(name=value) in forward")
+        value = self.kept[name]
+        if type(value) is np.ndarray and last_written(value) > self.time:
             raise RuntimeError(
-                f"a tensor of shape {self.arrays[position].shape}, which {self} needs for its "
-                "gradient, has been modified by an inplace operation (an optimizer's step is one). "
-                "Call backward before the write, or write to a .clone()"
+                f"a tensor of shape {value.shape}, which {self} needs for its gradient, has been "
+                "modified by an inplace operation (an optimizer's step is one). Call backward "
+                "before the write, or write to a .clone()"
             )
-        return self.arrays[position]
-
-    def input(self, position: int, grad: Tensor) -> Any:
-        """An input as a tensor again, in its old place in the graph; `grad` lends its class."""
-        array, memory = self.saved(position), self.memories[position]
-        if memory is None:
-            return array
-        origin = self if position == -1 else self.parents[position]
-        if isinstance(origin, Value):
-            return origin
-        x = grad.wrap(array, memory)
-        x.tracked, x.grad_fn = origin is not None, origin
-        return x
-
-    def output(self, grad: Tensor) -> Tensor:
-        output: Tensor = self.input(-1, grad)
-        return output
+        return value
 
     def name(self) -> str:
         return type(self).__name__
 
     def __repr__(self) -> str:
         return f"<{self.name()}>"
-
-
-class Identity(Op):
-    def forward(self, x: Array) -> Array:
-        return x
-
-    def backward(self, grad: Tensor) -> tuple[Tensor]:
-        return (grad,)
-
-
-class View(Op):
-    """A primitive whose output may share its one input's memory."""
-
-    def apply(self, *inputs: Any) -> Tensor:
-        (x,) = inputs
-        array = x.share()
-        view = self.run(inputs)
-        if np.may_share_memory(view.array, array):
-            if x.family is None:
-                x.family = Family(x)
-            view.memory, view.family, view.rewrites_seen = x.memory, x.family, x.rewrites_seen
-        return view

@@ -2,6 +2,7 @@
 
 from minigrad.nn import functional, init, utils
 from minigrad.nn.containers import ModuleList, Sequential
+from minigrad.nn.criteria import BCELoss, BCEWithLogitsLoss, CrossEntropyLoss, MSELoss, NLLLoss
 from minigrad.nn.layers import Conv2d, Embedding, Linear
 from minigrad.nn.lazy import LazyBatchNorm1d, LazyBatchNorm2d, LazyConv2d, LazyLinear
 from minigrad.nn.module import Module, Parameter
@@ -9,9 +10,6 @@ from minigrad.nn.normalization import BatchNorm1d, BatchNorm2d, BatchNorm3d, Gro
 from minigrad.nn.stateless import (
     AdaptiveAvgPool2d,
     AvgPool2d,
-    BCELoss,
-    BCEWithLogitsLoss,
-    CrossEntropyLoss,
     Dropout,
     Dropout2d,
     Flatten,
@@ -20,8 +18,6 @@ from minigrad.nn.stateless import (
     LocalResponseNorm,
     LogSoftmax,
     MaxPool2d,
-    MSELoss,
-    NLLLoss,
     ReLU,
     Sigmoid,
     Softmax,

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from minigrad._tensor import Tensor
-from minigrad.engine.mode import no_grad
+from minigrad.tensors.switches import no_grad
+from minigrad.tensors.tensor import Tensor
 
 
 def constant_(tensor: Tensor, val: float) -> Tensor:

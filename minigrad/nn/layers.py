@@ -3,12 +3,12 @@
 import math
 from typing import Any
 
-from minigrad._creation import zeros
-from minigrad._tensor import Tensor
 from minigrad.nn import functional as F
 from minigrad.nn import init
 from minigrad.nn.module import Module, Parameter
 from minigrad.ops.operands import Pair, pair_of
+from minigrad.tensors.creation import zeros
+from minigrad.tensors.tensor import Tensor
 
 
 class Weighted(Module):

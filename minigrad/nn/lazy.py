@@ -3,12 +3,13 @@
 import math
 from typing import Any, ClassVar
 
-from minigrad._random import get_rng_state, set_rng_state
-from minigrad._tensor import Tensor
+from minigrad.engine.clock import last_written, mark_written
 from minigrad.nn.layers import Conv2d, Linear
 from minigrad.nn.module import Module
 from minigrad.nn.normalization import BatchNorm1d, BatchNorm2d
 from minigrad.ops.operands import check_tensors
+from minigrad.tensors.random import get_rng_state, set_rng_state
+from minigrad.tensors.tensor import Tensor
 
 
 class Lazy(Module):
@@ -26,7 +27,7 @@ class Lazy(Module):
         self.real.__init__(self, 0, *args, **kwargs)
         for parameter in self.parameters():
             parameter.array.fill(math.inf)  # so that any value which the user sets shows
-            parameter.memory.written = 0
+            mark_written(parameter.array, 0)
 
     def _become_real(self, size: int) -> None:
         args, kwargs = self._arguments
@@ -47,7 +48,7 @@ class Lazy(Module):
 
     def forward(self, input: Tensor) -> Any:
         check_tensors(type(self).__name__, input)
-        if any(p.memory.written or (p != math.inf).any() for p in self.parameters()):
+        if any(last_written(p.array) or (p != math.inf).any() for p in self.parameters()):
             raise ValueError(
                 "this layer was initialised before it had a size, so those values would be lost. "
                 "Call the model on one batch first, and initialise it then"

@@ -6,23 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from minigrad._kernels import kernels
-from minigrad._tensor import Tensor
+from minigrad.compat.names import reduction_of
 from minigrad.engine import Array, Op
+from minigrad.engine.dtypes import INT64
 from minigrad.ops.cross_entropy import CrossEntropy, divided_sum, negative_picks
 from minigrad.ops.maths import where
-from minigrad.ops.operands import INT64, as_float, check_floats, check_tensors
-
-
-def _reduction(reduction: str, size_average: bool | None, reduce: bool | None) -> str:
-    """`size_average` and `reduce` are PyTorch's older spellings, which lessons still use."""
-    if size_average is not None or reduce is not None:
-        if reduce is not None and not reduce:
-            return "none"
-        return "mean" if size_average is None or size_average else "sum"
-    if reduction not in ("mean", "sum", "none"):
-        raise ValueError(f"{reduction!r} is not a valid reduction: use 'mean', 'sum' or 'none'")
-    return reduction
+from minigrad.ops.operands import as_float, check_floats, check_tensors
+from minigrad.tensors.tensor import Tensor
 
 
 def _reduced(losses: Tensor, reduction: str, divisor: Any = None) -> Tensor:
@@ -49,10 +39,8 @@ def _rows(scores: Tensor) -> Tensor:
     return scores.reshape(math.prod(scores.shape[:-1]), scores.shape[-1])
 
 
-def _labelled_rows(
-    scores: Tensor, labels: Tensor, weight: Tensor | None, ignore_index: int
-) -> tuple[Tensor, Tensor, int]:
-    """Scores (N, C), valid labels (N,), and how many of those count."""
+def _labelled_rows(scores: Tensor, labels: Tensor, weight: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Scores (N, C) and labels (N,)."""
     shape, got = scores.array.shape, labels.array.shape
     expected = shape[:1] + shape[2:] if len(shape) > 1 else ()
     if not shape or (got != expected and (len(shape), got) != (1, (1,))):
@@ -64,10 +52,8 @@ def _labelled_rows(
         labels = labels.long()
     if len(shape) != 2:
         scores, labels = _rows(scores), labels.reshape(-1)
-    classes = scores.array.shape[1]
-    _check_class_weights(weight, classes)
-    kernel = kernels[scores.array.dtype]
-    return scores, labels, kernel.count_labels(labels.array, classes, ignore_index)
+    _check_class_weights(weight, scores.array.shape[1])
+    return scores, labels
 
 
 def _check_class_weights(weight: Tensor | None, classes: int) -> None:
@@ -76,11 +62,11 @@ def _check_class_weights(weight: Tensor | None, classes: int) -> None:
 
 
 def _weighted(
-    losses: Tensor, labels: Tensor, weight: Tensor | None, ignore_index: int, count: int
+    losses: Tensor, labels: Tensor, weight: Tensor | None, ignore_index: int
 ) -> tuple[Tensor, Any]:
     """The losses times their labels' weights, and what their mean divides by."""
     if weight is None:
-        return losses, count
+        return losses, (labels != ignore_index).sum()
     shares = -negative_picks(weight.expand(len(labels), -1), labels, ignore_index)
     return where(labels == ignore_index, 0, losses * shares), shares.sum()
 
@@ -96,11 +82,11 @@ def nll_loss(
 ) -> Tensor:
     """-input[i, target[i]], for log-probabilities."""
     _check_scores("nll_loss", input, target, weight)
-    scores, labels, count = _labelled_rows(input, target, weight, ignore_index)
+    scores, labels = _labelled_rows(input, target, weight)
     losses = negative_picks(scores, labels, ignore_index)
-    losses, divisor = _weighted(losses, labels, weight, ignore_index, count)
+    losses, divisor = _weighted(losses, labels, weight, ignore_index)
     return _reduced(
-        losses.reshape(target.shape), _reduction(reduction, size_average, reduce), divisor
+        losses.reshape(target.shape), reduction_of(reduction, size_average, reduce), divisor
     )
 
 
@@ -116,17 +102,17 @@ def cross_entropy(
 ) -> Tensor:
     """-log(softmax(input))[i, target[i]], for raw scores. The target may be probabilities too."""
     _check_scores("cross_entropy", input, target, weight)
-    reduction = _reduction(reduction, size_average, reduce)
+    reduction = reduction_of(reduction, size_average, reduce)
     if not 0 <= label_smoothing <= 1:
         raise RuntimeError(f"label_smoothing must be between 0 and 1, got {label_smoothing}")
     if target.array.shape == input.array.shape and input.array.ndim:
         return _reduced(_soft_cross_entropy(input, target, weight, label_smoothing), reduction)
 
-    logits, labels, count = _labelled_rows(input, target, weight, ignore_index)
+    logits, labels = _labelled_rows(input, target, weight)
     if weight is None and not label_smoothing and reduction != "none":
-        return CrossEntropy(ignore_index, count if reduction == "mean" else 1).apply(logits, labels)
-    losses = CrossEntropy(ignore_index, None).apply(logits, labels)
-    losses, divisor = _weighted(losses, labels, weight, ignore_index, count)
+        return CrossEntropy(ignore_index, reduction).apply(logits, labels)
+    losses = CrossEntropy(ignore_index, "none").apply(logits, labels)
+    losses, divisor = _weighted(losses, labels, weight, ignore_index)
     if label_smoothing:
         uniform = _soft_cross_entropy(logits, logits.new_zeros(logits.shape), weight, 1)
         uniform = where(labels == ignore_index, 0, uniform)
@@ -166,7 +152,7 @@ def mse_loss(
             "will be broadcast, which is most likely a mistake",
             stacklevel=2,
         )
-    return _reduced((input - target) ** 2, _reduction(reduction, size_average, reduce))
+    return _reduced((input - target) ** 2, reduction_of(reduction, size_average, reduce))
 
 
 def _check_same_shape(input: Tensor, target: Tensor) -> None:
@@ -179,13 +165,12 @@ def _check_same_shape(input: Tensor, target: Tensor) -> None:
 class BinaryCrossEntropy(Op):
     """A primitive of its own, so that it stays finite at 0 and 1, and so does its gradient."""
 
-    keeps_inputs = True
-
     def forward(self, p: Array, target: Array) -> Any:
+        self.save(p=p, target=target)
         return -target * np.log(p).clip(-100) - (1 - target) * np.log1p(-p).clip(-100)
 
     def backward(self, grad: Tensor) -> tuple[Tensor, Tensor | None]:
-        p, target = self.input(0, grad), self.input(1, grad)
+        p, target = self.saved("p"), self.saved("target")
         dtarget = grad * ((1 - p).log() - p.log()) if self.needs[1] else None
         return grad * (p - target) / (p * (1 - p)).clamp(min=1e-12), dtarget
 
@@ -205,7 +190,7 @@ def binary_cross_entropy(
         raise RuntimeError("input and target must be between 0 and 1: is a sigmoid missing?")
     losses = BinaryCrossEntropy().apply(input, target)
     losses = losses if weight is None else losses * weight.expand(losses.shape)
-    return _reduced(losses, _reduction(reduction, size_average, reduce))
+    return _reduced(losses, reduction_of(reduction, size_average, reduce))
 
 
 def binary_cross_entropy_with_logits(
@@ -229,4 +214,4 @@ def binary_cross_entropy_with_logits(
     log_yes = log_yes if pos_weight is None else log_yes * pos_weight.expand(input.shape)
     losses = -target * log_yes - (1 - target) * log_no
     losses = losses if weight is None else losses * weight.expand(losses.shape)
-    return _reduced(losses, _reduction(reduction, size_average, reduce))
+    return _reduced(losses, reduction_of(reduction, size_average, reduce))

@@ -1,11 +1,13 @@
 """Finding the tensors and modules that a value or a model holds, however they are kept."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import is_dataclass
 from typing import Any
 
-from minigrad._tensor import Tensor
+from minigrad.engine import wrap
 from minigrad.nn.module import Module
+from minigrad.tensors.tensor import Tensor
 
 CONTAINERS = dict, list, tuple, set
 
@@ -14,12 +16,19 @@ def contents(value: Any, path: str = "", inside: tuple[int, ...] = ()) -> Iterat
     """The tensors and modules in nested containers, each with its path."""
     if isinstance(value, Tensor | Module):
         yield path, value
-    elif isinstance(value, CONTAINERS) and id(value) not in inside:
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from contents(item, f"{path}[{key!r}]", (*inside, id(value)))
-    elif is_dataclass(value) and not isinstance(value, type) and id(value) not in inside:
-        for name in value.__dataclass_fields__:
-            yield from contents(getattr(value, name, None), f"{path}.{name}", (*inside, id(value)))
+    elif id(value) not in inside:
+        for step, item in _items(value):
+            yield from contents(item, path + step, (*inside, id(value)))
+
+
+def _items(value: Any) -> list[tuple[str, Any]]:
+    """What a container or a dataclass holds, each with the text that reaches it."""
+    if isinstance(value, CONTAINERS):
+        pairs = value.items() if isinstance(value, dict) else enumerate(value)
+        return [(f"[{key!r}]", item) for key, item in pairs]
+    if is_dataclass(value) and not isinstance(value, type):
+        return [(f".{name}", getattr(value, name, None)) for name in value.__dataclass_fields__]
+    return []
 
 
 def tensors_in(value: Any) -> list[Tensor]:
@@ -38,3 +47,12 @@ def members(model: Module) -> dict[Any, str]:
                     paths[member] = path
                     holders += [member] if isinstance(member, Module) else []
     return paths
+
+
+def copied(value: Any) -> Any:
+    """An example input that a model may write to: its tensors are copies, outside any graph."""
+    if isinstance(value, Tensor):
+        return wrap(value.array.copy())
+    if not tensors_in(value):
+        return value
+    return copy.deepcopy(value, {id(item): copied(item) for _, item in _items(value)})

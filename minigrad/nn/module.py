@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, Self
 
-from minigrad._device import conversion
-from minigrad._tensor import Tensor
+from minigrad.compat.devices import conversion
+from minigrad.engine.dtypes import FLOAT32, FLOAT64
 from minigrad.engine.hooks import Handle
-from minigrad.nn.state import IncompatibleKeys, State, load
-from minigrad.nn.torch_internals import TorchInternals
-from minigrad.ops.operands import FLOAT32, FLOAT64, check_tensors
+from minigrad.nn.state import IncompatibleKeys, State, Stateful, load
+from minigrad.ops.operands import check_tensors
+from minigrad.tensors.tensor import Tensor
 
 
 class Parameter(Tensor):
@@ -21,7 +21,7 @@ class Parameter(Tensor):
     def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
         data = Tensor() if data is None else data
         check_tensors("Parameter", data)
-        self.array, self.memory = data.share(), data.memory
+        self.array, self.shared = data.share(), True
         self.requires_grad = requires_grad
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -32,7 +32,7 @@ class Parameter(Tensor):
         return f"Parameter containing:\n{super().__repr__()}"
 
 
-class Module(TorchInternals):
+class Module(Stateful):
     """Subclass this, set layers and parameters as attributes, and write `forward`."""
 
     training = True

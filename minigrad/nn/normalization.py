@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from minigrad._creation import ones, tensor, zeros
-from minigrad._tensor import Tensor
 from minigrad.nn import functional as F
 from minigrad.nn import init
 from minigrad.nn.module import Module, Parameter
+from minigrad.nn.stateless import shown
 from minigrad.ops.operands import check_tensors, sizes_of
+from minigrad.tensors.creation import ones, tensor, zeros
+from minigrad.tensors.tensor import Tensor
 
 
 class Affine(Module):
@@ -24,8 +25,7 @@ class Affine(Module):
                 init.constant_(parameter, value)
 
     def _options(self, *names: str) -> str:
-        options = [f"{name}={getattr(self, name)}" for name in names]
-        return ", ".join([*options, f"bias={self.bias is not None}"])
+        return f"{shown(self, *names)}, bias={self.bias is not None}"
 
 
 class BatchNorm(Affine):
@@ -75,19 +75,16 @@ class BatchNorm(Affine):
     def forward(self, input: Tensor) -> Tensor:
         if not isinstance(input, Tensor) or input.array.ndim not in self._dims_known_to_pass:
             self._check_input_dim(input)
-        mean, variance, momentum = self.running_mean, self.running_var, self.momentum
+        mean, variance, batches = self.running_mean, self.running_var, self.num_batches_tracked
         if self.training and not self.track_running_stats:
-            mean = variance = None
-        counter = self.num_batches_tracked if self.training and self.track_running_stats else None
-        batches = 1 if counter is None else counter.array.item() + 1
-        momentum = 1 / batches if momentum is None else momentum
-        training = self.training or mean is None
-        output = F.batch_norm(
-            input, mean, variance, self.weight, self.bias, training, momentum, self.eps
-        )
-        if counter is not None and input.array.size:
-            counter.array.fill(batches)
-        return output
+            mean = variance = batches = None
+        training, momentum = self.training or mean is None, self.momentum
+        if momentum is None and batches is None:
+            momentum = 1
+        return F.batch_norm(
+            input, mean, variance, self.weight, self.bias, training, momentum, self.eps,
+            batches=batches,
+        )  # fmt: skip
 
     def reset_running_stats(self) -> None:
         starts = (self.running_mean, 0), (self.running_var, 1), (self.num_batches_tracked, 0)

@@ -1,16 +1,17 @@
-"""Saving a model's tensors by name, and loading them. Each module handles its own, and a subclass
-can change how: see torch_internals.py."""
+"""Saving a model's tensors by name, and loading them."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from minigrad._tensor import Tensor
+from minigrad.compat.module_internals import TorchInternals
 from minigrad.engine import Array
-from minigrad.engine.mode import no_grad
+from minigrad.engine.clock import last_written, mark_written
+from minigrad.tensors.switches import no_grad
+from minigrad.tensors.tensor import Tensor
 
 if TYPE_CHECKING:
     from minigrad.nn.module import Module
@@ -34,39 +35,70 @@ def _saved_tensors(module: Module) -> dict[str, Tensor]:
     return {**module._own_parameters(), **buffers}
 
 
-def save_own(module: Any, state: State, prefix: str, keep_vars: bool) -> None:
-    for name, tensor in _saved_tensors(module).items():
-        state[prefix + name] = tensor if keep_vars else tensor.detach()
-    if hasattr(type(module), "get_extra_state"):
-        state[prefix + EXTRA] = module.get_extra_state()
+class Stateful(TorchInternals):
+    """What a module does with its own tensors. Subclasses override these by PyTorch's names."""
 
-
-def load_own(
-    module: Any, state: State, prefix: str, keys: IncompatibleKeys, problems: list[str]
-) -> None:
-    """Copy in what fits the module itself, and note what does not in `keys` and `problems`."""
-    own: State = {prefix + name: tensor for name, tensor in _saved_tensors(module).items()}
-    if hasattr(type(module), "set_extra_state"):
-        own[prefix + EXTRA] = None
-    for key, tensor in own.items():
-        value = state.get(key)
-        if key not in state:
-            if not key.endswith("num_batches_tracked"):  # many published weights lack it
-                keys.missing_keys.append(key)
-        elif tensor is None:
-            module.set_extra_state(value)
-        elif not isinstance(value, Tensor):
-            problems.append(f"{key} is a {type(value).__name__}, not a minigrad Tensor")
-        elif value.shape != tensor.shape:
-            shapes = f"{value.array.shape} in the state dict, {tensor.array.shape} in the model"
-            problems.append(f"size mismatch for {key}: {shapes}")
-        else:
+    def _apply(self: Any, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
+        """Replace each parameter, gradient and buffer by `fn` of it."""
+        for child in self.children() if recurse else ():
+            child._apply(fn)
+        for parameter in self._own_parameters().values():  # an optimizer may hold these
             with no_grad():
-                tensor.copy_(value)
-    children = module._own_modules()
-    keys.unexpected_keys.extend(
-        key for key in state if key not in own and _child_of(key, prefix, children) is None
-    )
+                for x in (parameter, parameter.grad):
+                    if x is not None and (new := fn(x)) is not x:
+                        x.data = new
+        for name, buffer in self._own_buffers().items():  # the caller may hold these
+            setattr(self, name, fn(buffer))
+        return self
+
+    def _save_to_state_dict(self: Any, destination: State, prefix: str, keep_vars: bool) -> None:
+        for name, tensor in _saved_tensors(self).items():
+            destination[prefix + name] = tensor if keep_vars else tensor.detach()
+        if hasattr(type(self), "get_extra_state"):
+            destination[prefix + EXTRA] = self.get_extra_state()
+
+    def _load_from_state_dict(
+        self: Any,
+        state_dict: State,
+        prefix: str,
+        local_metadata: State,
+        strict: bool,
+        missing_keys: list[str],
+        unexpected_keys: list[str],
+        error_msgs: list[str],
+    ) -> None:
+        """Copy in what fits the module itself, and note what does not in the three lists."""
+        own: State = {prefix + name: tensor for name, tensor in _saved_tensors(self).items()}
+        if hasattr(type(self), "set_extra_state"):
+            own[prefix + EXTRA] = None
+        for key, tensor in own.items():
+            value = state_dict.get(key)
+            if key not in state_dict:
+                if strict and not key.endswith("num_batches_tracked"):  # many weights lack it
+                    missing_keys.append(key)
+            elif tensor is None:
+                self.set_extra_state(value)
+            elif not isinstance(value, Tensor):
+                error_msgs.append(f"{key} is a {type(value).__name__}, not a minigrad Tensor")
+            elif value.shape != tensor.shape:
+                shapes = f"{value.array.shape} in the state dict, {tensor.array.shape} in the model"
+                error_msgs.append(f"size mismatch for {key}: {shapes}")
+            else:
+                with no_grad():
+                    tensor.copy_(value)
+        children = self._own_modules()
+        for key in state_dict if strict else ():
+            if key not in own and _child_of(key, prefix, children) is None:
+                unexpected_keys.append(key)
+
+    def _metadata_for_loading(self) -> State:
+        loader = type(self)._load_from_state_dict
+        if hasattr(self, "_version") and loader is not Stateful._load_from_state_dict:
+            raise NotImplementedError(
+                f"a state dict does not record {type(self).__name__}._version: remove it, and "
+                "tell versions apart by their keys, or by get_extra_state()"
+            )
+        return {"version": 1}
 
 
 def _child_of(key: Any, prefix: str, children: Container[str]) -> str | None:
@@ -114,7 +146,9 @@ def _all_or_nothing(model: Module) -> Iterator[None]:
             undo.callback(setattr, module, "__class__", type(module))  # a lazy layer changes it
             for x in vars(module), *vars(module).values():
                 if isinstance(x, Tensor) and x.array.flags.writeable:
-                    undo.callback(_put_back, x, dict(vars(x)), x.array.copy(), x.memory.written)
+                    undo.callback(
+                        _put_back, x, dict(vars(x)), x.array.copy(), last_written(x.array)
+                    )
                 elif type(x) in (dict, list):
                     undo.callback(_refill, x, x.copy())
         yield
@@ -128,4 +162,5 @@ def _refill(container: Any, contents: Any) -> None:
 
 def _put_back(x: Tensor, attributes: State, values: Array, written: int) -> None:
     _refill(vars(x), attributes)
-    x.array[...], x.memory.written = values, written
+    x.array[...] = values
+    mark_written(x.array, written)

@@ -1,55 +1,12 @@
 """Modules without parameters: each holds the options of one function, and calls it."""
 
-import inspect
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import Any
 
-from minigrad._tensor import Tensor
 from minigrad.nn import functional as F
 from minigrad.nn.module import Module
-
-
-class Configured(Module):
-    """The constructor takes the function's own options, which become attributes."""
-
-    function: ClassVar[Callable[..., Tensor]]
-    options: ClassVar[inspect.Signature]
-    _option_names: ClassVar[tuple[str, ...]]
-    printed: ClassVar[Sequence[str] | None] = None  # by default, all options but those that are off
-
-    def __init_subclass__(cls, function: Callable[..., Tensor] | None = None) -> None:
-        if function is not None:
-            cls.function, cls.__doc__ = staticmethod(function), function.__doc__
-            parameters = inspect.signature(function).parameters
-            supplied = ("input", "target", "training", "dtype")
-            cls._option_names = tuple(name for name in parameters if name not in supplied)
-            cls.options = inspect.Signature([parameters[name] for name in cls._option_names])
-            cls.__signature__ = cls.options  # type: ignore[attr-defined]
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        kind = type(self).__name__
-        for name, arg in zip([*self._option_names, ""], args):
-            if isinstance(arg, Tensor) and arg.ndim and not name.endswith("weight"):
-                raise TypeError(f"make the module first, then call it, as in nn.{kind}()(...)")
-        try:
-            given = self.options.bind(*args, **kwargs)
-        except TypeError as error:
-            raise TypeError(f"{kind}(): {error}") from None
-        given.apply_defaults()
-        for name, value in given.arguments.items():
-            if name.endswith("weight"):
-                self.register_buffer(name, value)
-            else:
-                setattr(self, name, value)
-
-    def forward(self, input: Tensor) -> Tensor:
-        return self.function(input, *[getattr(self, name) for name in self._option_names])
-
-    def extra_repr(self) -> str:
-        names = self.printed
-        if names is None:
-            names = [name for name in self._option_names if getattr(self, name) is not False]
-        return ", ".join(f"{name}={getattr(self, name)}" for name in names)
+from minigrad.ops.operands import Pair
+from minigrad.tensors.tensor import Tensor
 
 
 class Identity(Module):
@@ -62,109 +19,180 @@ class Identity(Module):
         return input
 
 
-def _flatten(input: Tensor, start_dim: int = 1, end_dim: int = -1) -> Tensor:
-    """Merge each example's dimensions into one."""
-    return Tensor.flatten(input, start_dim, end_dim)
+class Flatten(Module):
+    """Merges each example's dimensions into one."""
+
+    def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
+        self.start_dim, self.end_dim = option(self, start_dim), end_dim
+
+    def forward(self, input: Tensor) -> Tensor:
+        return Tensor.flatten(input, self.start_dim, self.end_dim)
+
+    def extra_repr(self) -> str:
+        return shown(self, "start_dim", "end_dim")
 
 
-class Flatten(Configured, function=_flatten): ...
+class Sigmoid(Module):
+    """1 / (1 + exp(-input))"""
 
+    def __init__(self, *mistaken: Any) -> None:
+        option(self, *mistaken, allowed=0)
 
-class Sigmoid(Configured, function=F.sigmoid):
     def forward(self, input: Tensor) -> Tensor:
         return F.sigmoid(input)
 
 
-class Tanh(Configured, function=F.tanh): ...
+class Tanh(Module):
+    """The hyperbolic tangent."""
+
+    __init__ = Sigmoid.__init__
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.tanh(input)
 
 
-class ReLU(Configured, function=F.relu):
-    inplace: bool
+class ReLU(Module):
+    """max(input, 0)"""
+
+    def __init__(self, inplace: bool = False) -> None:
+        self.inplace = option(self, inplace)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.relu(input, self.inplace)
 
-
-class LeakyReLU(Configured, function=F.leaky_relu): ...
-
-
-class Softmax(Configured, function=F.softmax): ...
-
-
-class LogSoftmax(Configured, function=F.log_softmax): ...
-
-
-class LocalResponseNorm(Configured, function=F.local_response_norm):
     def extra_repr(self) -> str:
-        return super().extra_repr().removeprefix("size=")
+        return "inplace=True" if self.inplace else ""
 
 
-class Pool(Configured):
-    kernel_size: Any
-    stride: Any
+class LeakyReLU(Module):
+    """input where it is positive, else negative_slope * input"""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.stride = self.kernel_size if self.stride is None else self.stride
+    def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
+        self.negative_slope, self.inplace = option(self, negative_slope), inplace
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.leaky_relu(input, self.negative_slope, self.inplace)
+
+    def extra_repr(self) -> str:
+        return shown(self, "negative_slope") + (", inplace=True" if self.inplace else "")
 
 
-def _max_pool2d(
-    input: Tensor,
-    kernel_size: Any,
-    stride: Any = None,
-    padding: Any = 0,
-    dilation: Any = 1,
-    return_indices: bool = False,  # PyTorch's module and function order these two differently
-    ceil_mode: bool = False,
-) -> Tensor:
+class AlongDim(Module):
+    def __init__(self, dim: int | None = None) -> None:
+        self.dim = option(self, dim)
+
+    def extra_repr(self) -> str:
+        return shown(self, "dim")
+
+
+class Softmax(AlongDim):
+    """exp(input), scaled to sum to 1 along a dimension."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softmax(input, self.dim)
+
+
+class LogSoftmax(AlongDim):
+    """log(softmax(input)), computed safely."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.log_softmax(input, self.dim)
+
+
+class LocalResponseNorm(Module):
+    """input / (k + alpha * the mean square of `size` neighbouring channels) ** beta"""
+
+    def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> None:
+        self.size, self.alpha, self.beta, self.k = option(self, size), alpha, beta, k
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.local_response_norm(input, self.size, self.alpha, self.beta, self.k)
+
+    def extra_repr(self) -> str:
+        return f"{self.size}, {shown(self, 'alpha', 'beta', 'k')}"
+
+
+class MaxPool2d(Module):
     """The largest value in each window."""
-    return F.max_pool2d(input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+
+    def __init__(
+        self, kernel_size: Pair, stride: Pair | None = None, padding: Pair = 0, dilation: Pair = 1,
+        return_indices: bool = False, ceil_mode: bool = False,
+    ) -> None:  # fmt: skip
+        self.kernel_size, self.padding, self.dilation = option(self, kernel_size), padding, dilation
+        self.stride = kernel_size if stride is None else stride
+        self.return_indices, self.ceil_mode = return_indices, ceil_mode
+
+    def forward(self, input: Tensor) -> Tensor:
+        window = self.kernel_size, self.stride, self.padding, self.dilation
+        return F.max_pool2d(input, *window, self.ceil_mode, self.return_indices)
+
+    def extra_repr(self) -> str:
+        return shown(self, "kernel_size", "stride", "padding", "dilation", "ceil_mode")
 
 
-class MaxPool2d(Pool, function=_max_pool2d):
-    printed = "kernel_size", "stride", "padding", "dilation", "ceil_mode"
+class AvgPool2d(Module):
+    """The mean of each window."""
+
+    def __init__(
+        self, kernel_size: Pair, stride: Pair | None = None, padding: Pair = 0,
+        ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Any = None,
+    ) -> None:  # fmt: skip
+        self.kernel_size, self.padding = option(self, kernel_size), padding
+        self.stride, self.ceil_mode = kernel_size if stride is None else stride, ceil_mode
+        self.count_include_pad, self.divisor_override = count_include_pad, divisor_override
+
+    def forward(self, input: Tensor) -> Tensor:
+        window = self.kernel_size, self.stride, self.padding, self.ceil_mode
+        return F.avg_pool2d(input, *window, self.count_include_pad, self.divisor_override)
+
+    def extra_repr(self) -> str:
+        return shown(self, "kernel_size", "stride", "padding")
 
 
-class AvgPool2d(Pool, function=F.avg_pool2d):
-    printed = "kernel_size", "stride", "padding"
+class AdaptiveAvgPool2d(Module):
+    """Means over windows that are sized to give `output_size`."""
+
+    def __init__(self, output_size: int | Sequence[int | None]) -> None:
+        self.output_size = option(self, output_size)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.adaptive_avg_pool2d(input, self.output_size)
+
+    def extra_repr(self) -> str:
+        return shown(self, "output_size")
 
 
-class AdaptiveAvgPool2d(Configured, function=F.adaptive_avg_pool2d): ...
-
-
-class Dropout(Configured, function=F.dropout):
-    printed = "p", "inplace"
-    p: float
-    inplace: bool
+class Dropout(Module):
+    """In training, zeroes each element with probability p, and scales the rest by 1 / (1 - p)."""
 
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
-        super().__init__(p, inplace)
+        self.p, self.inplace = option(self, p), inplace
         F.dropout(Tensor(), p, training=False)  # refuses a bad p now, not at the first step
 
     def forward(self, input: Tensor) -> Tensor:
-        return self.function(input, self.p, self.training, self.inplace)
+        return F.dropout(input, self.p, self.training, self.inplace)
+
+    def extra_repr(self) -> str:
+        return shown(self, "p", "inplace")
 
 
-class Dropout2d(Dropout, function=F.dropout2d): ...
+class Dropout2d(Dropout):
+    """Dropout of whole channels of (N, C, H, W)."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.dropout2d(input, self.p, self.training, self.inplace)
 
 
-class Loss(Configured):
-    printed = ()
-
-    def forward(self, input: Tensor, target: Tensor) -> Tensor:  # type: ignore[override]
-        return self.function(input, target, *[getattr(self, name) for name in self._option_names])
-
-
-class CrossEntropyLoss(Loss, function=F.cross_entropy): ...
-
-
-class NLLLoss(Loss, function=F.nll_loss): ...
+def option(module: Module, *values: Any, allowed: int = 1) -> Any:
+    """A constructor's option, which a beginner may mistake for the input: `nn.ReLU(x)`."""
+    kind = type(module).__name__
+    if any(isinstance(value, Tensor) and value.ndim for value in values):
+        raise TypeError(f"make the module first, then call it, as in nn.{kind}()(...)")
+    if len(values) > allowed:
+        raise TypeError(f"{kind}() takes no arguments")
+    return values[0] if values else None
 
 
-class MSELoss(Loss, function=F.mse_loss): ...
-
-
-class BCELoss(Loss, function=F.binary_cross_entropy): ...
-
-
-class BCEWithLogitsLoss(Loss, function=F.binary_cross_entropy_with_logits): ...
+def shown(module: Module, *names: str) -> str:
+    return ", ".join(f"{name}={getattr(module, name)}" for name in names)

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import functools
+from typing import Any
+
+import numpy as np
 
 from minigrad._kernels import kernels
-from minigrad.engine import Array, DType, Fused
+from minigrad.compat.names import numpy_names
+from minigrad.engine import Array, DType, Fused, Tensor, compute, wrap
 from minigrad.ops.inplace import update
-from minigrad.ops.layout import keeping_layout
 from minigrad.ops.maths import where
-from minigrad.ops.operands import as_float, check_floats, check_tensors
-from minigrad.ops.reduce import numpy_names
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.ops.operands import as_float, axes_of, check_floats, check_tensors
 
 
 class Activation(Fused):
@@ -21,14 +20,19 @@ class Activation(Fused):
 
     kernel: str
     slope = 0.0
-    keeps_output = True
+    gradient_from = "y"
 
-    def forward(self, x: Array) -> Array:
-        return keeping_layout(kernels[x.dtype].activation, x, None, self.kernel, self.slope)
+    def forward(self, x: Array) -> Any:
+        y = kernels[x.dtype].activation(x, None, self.kernel, self.slope)
+        self.keep(x, y)
+        return y
+
+    def keep(self, x: Array, y: Array) -> None:
+        self.save(x=x, y=y)
 
     def gradients(self, grad: Array) -> tuple[Array]:
-        y = self.saved(-1 if self.keeps_output else 0)
-        return (keeping_layout(kernels[y.dtype].activation, y, grad, self.kernel, self.slope),)
+        known = self.saved(self.gradient_from)
+        return (kernels[known.dtype].activation(known, grad, self.kernel, self.slope),)
 
 
 class Sigmoid(Activation):
@@ -51,20 +55,26 @@ class Tanh(Activation):
 
 
 class ReLU(Activation):
-    kernel, keeps_inputs = "relu", False  # so the input's memory is free for the next layer
+    kernel = "relu"
+
+    def keep(self, x: Array, y: Array) -> None:
+        self.save(y=y)  # so the input's memory is free for the next layer
 
     def twin(self, x: Tensor) -> Any:
         return where(x <= 0, 0, x)
 
-    def replay(self, grad: Tensor) -> list[Tensor | None]:
-        return [where(self.output(grad) <= 0, 0, grad)]
+    def backward_of_twin(self, grad: Tensor) -> list[Tensor | None]:
+        return [where(wrap(self.saved("y")) <= 0, 0, grad)]
 
 
 class LeakyReLU(Activation):
-    kernel, keeps_output = "leaky_relu", False
+    kernel, gradient_from = "leaky_relu", "x"
 
     def __init__(self, slope: float) -> None:
         self.slope = float(slope)
+
+    def keep(self, x: Array, y: Array) -> None:
+        self.save(x=x)
 
     def twin(self, x: Tensor) -> Any:
         return x * where(x > 0, 1, x.new_tensor(self.slope))
@@ -102,7 +112,9 @@ def _shifted(name: str, x: Tensor, dim: int | None, dtype: DType | None) -> tupl
     check_floats(name, x)
     if dim is None:  # PyTorch's old default, which lessons still rely on
         dim = 0 if x.ndim in (0, 1, 3) else 1
-    return x - x.wrap(x.array).amax(dim, True) if x.numel() else x, dim
+    if x.numel():
+        x = x - compute(functools.partial(np.max, keepdims=True), x, axes_of(dim, x.ndim))
+    return x, dim
 
 
 @numpy_names

@@ -3,36 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from minigrad.engine import Value, quietly
-from minigrad.ops.operands import Operand, broadcast_error, check_tensors, promote
-from minigrad.ops.ranges import is_beyond, widely
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.engine import Tensor, compute
+from minigrad.ops.elementwise import elementwise
+from minigrad.ops.operands import Operand, check_tensors, promote
 
 
-def elementwise(function: Callable[..., Any], a: Any, b: Any) -> Tensor:
-    if isinstance(a, Value) and a.array.dtype.kind in "iu" and isinstance(b, float):
-        a = a.wrap(a.array.astype(np.float64))  # float32 would round large integers
-    a, b = promote(a, b)
-    arrays = [x.array if isinstance(x, Value) else x for x in (a, b)]
-    like: Value = a if isinstance(a, Value) else b
-    if is_beyond(b if like is a else a, like.array.dtype):
-        return like.wrap(widely(function, *arrays))
-    try:
-        result = np.asarray(quietly(function, *arrays))
-    except ValueError:
-        raise broadcast_error(*arrays) from None
-    return like.wrap(result)
+def _compared(function: Callable[..., Any], a: Any, b: Any) -> Tensor:
+    if isinstance(a, Tensor) and a.array.dtype.kind in "iu" and isinstance(b, float):
+        a = a.double()  # float32 would round large integers
+    return compute(elementwise, function, *promote(a, b))
 
 
 def _binary(name: str, ufunc: np.ufunc, symbol: str) -> Callable[[Tensor, Operand], Tensor]:
     def function(input: Tensor, other: Operand) -> Tensor:
-        return elementwise(ufunc, input, other)
+        return _compared(ufunc, input, other)
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = f"input {symbol} other, for each element."
@@ -52,25 +40,25 @@ bitwise_xor = _binary("bitwise_xor", np.bitwise_xor, "^")
 
 def bitwise_not(input: Tensor) -> Tensor:
     """~input"""
-    return input.wrap(np.asarray(~input.array))
+    return compute(np.invert, input)
 
 
 def isnan(input: Tensor) -> Tensor:
     """Which elements are NaN."""
     check_tensors("isnan", input)
-    return input.wrap(np.asarray(np.isnan(input.array)))
+    return compute(np.isnan, input)
 
 
 def isfinite(input: Tensor) -> Tensor:
     """Which elements are neither NaN nor infinite."""
     check_tensors("isfinite", input)
-    return input.wrap(np.asarray(np.isfinite(input.array)))
+    return compute(np.isfinite, input)
 
 
 def equal(input: Tensor, other: Tensor) -> bool:
     """Whether two tensors have the same shape and elements."""
     check_tensors("equal", input, other)
-    return input.shape == other.shape and bool(eq(input, other).array.all())
+    return input.shape == other.shape and bool(eq(input, other).all())
 
 
 def allclose(
@@ -80,4 +68,4 @@ def allclose(
     check_tensors("allclose", input, other)
     if input.dtype != other.dtype:
         raise RuntimeError(f"allclose() expects one dtype, got {input.dtype} and {other.dtype}")
-    return bool(elementwise(lambda a, b: np.allclose(a, b, rtol, atol, equal_nan), input, other))
+    return bool(_compared(lambda a, b: np.allclose(a, b, rtol, atol, equal_nan), input, other))

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from minigrad._kernels import kernels
-from minigrad.engine import Array, Fused, Shape
+from minigrad._kernels import empty, kernels, to_first
+from minigrad.engine import Array, Fused, Shape, Tensor
 from minigrad.ops import winograd
-from minigrad.ops.index import pad
-from minigrad.ops.layout import channels_last, contiguous, to_first
+from minigrad.ops.layout import channels_last, contiguous
 from minigrad.ops.operands import Pair, check_floats, check_tensors, pair_of
+from minigrad.ops.padding import pad
 from minigrad.ops.windows import Window, spans, unfold
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
 
 
 class Conv2d(Fused):
@@ -35,7 +32,8 @@ class Conv2d(Fused):
         kernel, padded, (top, left) = kernels[x.dtype], channels_last(x), self.window.padding
         if top or left:
             padded = kernel.frame(padded, x.shape[2] + 2 * top, x.shape[3] + 2 * left, top, left)
-        self.kept = padded
+        self.save(x=x, weight=weight, bias=bias, padded=padded)
+        self.padded_shape = padded.shape
         windows, weights = self.window.view(padded, self.groups), self.grouped(weight)
         y = kernel.contract(windows, weights.transpose(0, 2, 3, 4, 1), bias, 3, 1)
         if self.groups == 1:
@@ -51,12 +49,13 @@ class Conv2d(Fused):
     def convolve_back(self, grad: Array) -> tuple[Any, Any]:
         by_group = grad.reshape(*grad.shape[:3], self.groups, -1).transpose(3, 0, 1, 2, 4)
         dweight = self.weight_gradient(by_group) if self.needs[1] else None
-        return self.input_gradient(by_group, self.saved(1)) if self.needs[0] else None, dweight
+        return self.input_gradient(by_group, self.saved("weight")) if self.needs[
+            0
+        ] else None, dweight
 
     def weight_gradient(self, grad: Array) -> Array:
         """dweight[G, KH, KW, C, O] = windows[G, KH, KW, C, N, OH, OW] . grad[G, N, OH, OW, O]"""
-        self.saved(0)  # raises if x, which `kept` may be, has been freed or overwritten
-        windows = self.window.view(self.kept, self.groups).transpose(0, 5, 6, 4, 1, 2, 3)
+        windows = self.window.view(self.saved("padded"), self.groups).transpose(0, 5, 6, 4, 1, 2, 3)
         dweight = kernels[grad.dtype].contract(windows, grad, None, 3, 1)
         return contiguous(dweight.transpose(0, 4, 3, 1, 2)).reshape(
             -1, dweight.shape[3], *self.window.size
@@ -64,8 +63,9 @@ class Conv2d(Fused):
 
     def input_gradient(self, grad: Array, weight: Array) -> Any:
         """dx's windows[G, N, OH, OW, KH, KW, C] += grad[G, N, OH, OW, O] . weight[G, O, ...]"""
-        kernel, (_, height, width, _) = kernels[grad.dtype], self.kept.shape
-        dx, (top, left) = kernel.frame(self.kept[:, :0], height, width, 0, 0), self.window.padding
+        kernel, (images, height, width, channels) = kernels[grad.dtype], self.padded_shape
+        nothing = empty((images, 0, 0, channels), grad.dtype)
+        dx, (top, left) = kernel.frame(nothing, height, width, 0, 0), self.window.padding
         windows = self.window.view(dx, self.groups).transpose(0, 1, 2, 3, 5, 6, 4)
         weights = contiguous(self.grouped(weight).transpose(0, 1, 3, 4, 2))
         kernel.contract(grad, weights, None, 1, 1, windows)
@@ -80,25 +80,31 @@ class Conv2d(Fused):
 
 class WinogradConv2d(Conv2d):
     def forward(self, x: Array, weight: Array, bias: Array | None) -> Array:
+        self.masked = (weight == 0).any()  # a masked tap's pixel would cancel only to rounding
+        if self.masked:
+            return super().forward(x, weight, bias)
+        self.save(x=x, weight=weight, bias=bias)
         return to_first(winograd.forward(channels_last(x), weight, bias, self.window.padding))
 
     def convolve_back(self, grad: Array) -> tuple[Any, Any]:
-        x = channels_last(self.saved(0)) if self.needs[1] else None
-        return winograd.backward(grad, x, self.saved(1), self.window.padding)
+        if self.masked:
+            return super().convolve_back(grad)
+        x = channels_last(self.saved("x")) if self.needs[1] else None
+        return winograd.backward(grad, x, self.saved("weight"), self.window.padding)
 
 
 class DepthwiseConv2d(Conv2d):
     """With one channel a group, the contraction would use one lane of each vector."""
 
     def forward(self, x: Array, weight: Array, bias: Array | None) -> Array:
-        x, self.windows = channels_last(x), spans(self.window, *x.shape[2:])
-        kernel, self.kept = kernels[x.dtype], x
-        y = kernel.window_sums(x, self.windows, self.taps(weight), kernel.contiguous(bias), None)
+        kernel, images, taps = kernels[x.dtype], channels_last(x), self.taps(weight)
+        self.windows = spans(self.window, *x.shape[2:])
+        self.save(x=x, weight=weight, bias=bias, images=images, taps=taps)
+        y = kernel.window_sums(images, self.windows, taps, kernel.contiguous(bias), None)
         return to_first(y)
 
     def gradients(self, grad: Array) -> tuple[Array, ...]:
-        self.saved(0)  # raises if x has been freed or overwritten
-        kernel, x, taps = kernels[grad.dtype], self.kept, self.taps(self.saved(1))
+        kernel, x, taps = kernels[grad.dtype], self.saved("images"), self.saved("taps")
         grad = channels_last(grad)
         dx, shares = kernel.window_sums_backward(grad, x, x.shape, self.windows, taps, None)
         sums = kernel.channel_sums(shares, shares.shape[1]).reshape(-1, x.shape[3])
@@ -140,7 +146,7 @@ def conv2d(
     window.check(x)
     if x[0] == 0:
         return Conv2d(window, groups).twin(input, weight, bias)
-    if winograd.suits(x[1:], weight.array, window):
+    if winograd.suits(x[1:], w, window):
         return WinogradConv2d(window, groups).apply(input, weight, bias)
     op = DepthwiseConv2d if 1 < groups == x[1] == w[0] else Conv2d
     return op(window, groups).apply(input, weight, bias)

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from minigrad._kernels import kernels
-from minigrad.engine import Array, Fused, Shape
-from minigrad.ops.index import pad
+from minigrad.engine import Array, Fused, Shape, Tensor
 from minigrad.ops.layout import contiguous
 from minigrad.ops.operands import check_floats, sizes_of
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.ops.padding import pad
 
 
 class GroupNorm(Fused):
@@ -41,18 +38,22 @@ class GroupNorm(Fused):
         return contiguous(parameter)
 
     def forward(self, x: Array, weight: Array | None, bias: Array | None) -> Any:
-        x, weight, bias = contiguous(x), self.or_default(weight, 1, x), self.or_default(bias, 0, x)
-        y, moments = kernels[x.dtype].group_norm(x, self.blocks, weight, bias, self.eps)
-        self.kept = x, moments, bias.shape
+        rows, gamma, beta = (
+            contiguous(x),
+            self.or_default(weight, 1, x),
+            self.or_default(bias, 0, x),
+        )
+        y, moments = kernels[x.dtype].group_norm(rows, self.blocks, gamma, beta, self.eps)
+        self.save(x=x, weight=weight, bias=bias, rows=rows, gamma=gamma, moments=moments)
+        self.bias_shape = beta.shape
         return y
 
     def gradients(self, grad: Array) -> tuple[Array, ...]:
-        weight = self.or_default(self.saved(1), 1, self.saved(0))
-        x, moments, bias_shape = self.kept
+        rows, gamma, moments = self.saved("rows"), self.saved("gamma"), self.saved("moments")
         kernel = kernels[grad.dtype]
-        dx, both = kernel.group_norm_backward(contiguous(grad), x, self.blocks, weight, moments)
-        dweight, dbias = both[: weight.size].copy(), both[weight.size :].copy()
-        return dx, dweight.reshape(weight.shape), dbias.reshape(bias_shape)
+        dx, both = kernel.group_norm_backward(contiguous(grad), rows, self.blocks, gamma, moments)
+        dweight, dbias = both[: gamma.size].copy(), both[gamma.size :].copy()
+        return dx, dweight.reshape(gamma.shape), dbias.reshape(self.bias_shape)
 
 
 def _normalize(op: GroupNorm, x: Tensor, expected: Shape, *parameters: Tensor | None) -> Tensor:

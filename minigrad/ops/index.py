@@ -3,27 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from minigrad._kernels import kernels
-from minigrad.engine import Array, Op, Shape, Value, View
+from minigrad.engine import Array, Op, Shape, Tensor, View, compute, mode
+from minigrad.engine.clock import now
+from minigrad.engine.dtypes import INT64
+from minigrad.engine.parts import Parts
 from minigrad.ops.layout import contiguous
-from minigrad.ops.operands import INT64, axis_of, check_tensors
+from minigrad.ops.operands import axis_of, check_tensors
 from minigrad.ops.ranges import check_fits
 
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+KEY = object()  # in an index: the place of a tensor, which is an input of the op
 
 
 class Places:
     """An index in two stages, as PyTorch applies it: x[basic] is a view, and [arrays] a copy."""
 
-    def __init__(self, index: Any) -> None:
-        parts = [_plain(part) for part in _parts(index)]
+    def __init__(self, index: Sequence[Any], keys: Sequence[Array] = ()) -> None:
+        given = iter(keys)
+        parts = [_plain(next(given), True) if part is KEY else _plain(part) for part in index]
         self.arrays: tuple[Any, ...] = ()
-        if any(type(part) is np.ndarray for part in parts):
+        if np.ndarray in map(type, parts):
             self.arrays = tuple([part for part in parts if type(part) is not int])
             parts = [basic for part in parts for basic in _first_stage(part)]
         # With an ellipsis, NumPy gives a 0-d view where it would give a scalar.
@@ -33,14 +37,17 @@ class Places:
         return len(self.arrays) == 1 and len(self.basic) == 2 and self.arrays[0].dtype == INT64
 
 
-def _parts(index: Any) -> Any:
-    if type(index) is list and len(index) < 32:  # PyTorch reads x[[rows, columns]] as a tuple
-        if not all(isinstance(part, int | float | np.generic) for part in index):
-            return index
-    return index if isinstance(index, tuple) else [index]
+def separated(index: Any) -> tuple[list[Any], list[Tensor]]:
+    """The parts of an index, with KEY for each tensor; and those tensors."""
+    if not isinstance(index, tuple):  # PyTorch reads x[[rows, columns]] as a tuple too
+        is_short_list = type(index) is list and len(index) < 32
+        if not is_short_list or all(isinstance(part, int | float | np.generic) for part in index):
+            return ([KEY], [index]) if isinstance(index, Tensor) else ([index], [])
+    keys = [part for part in index if isinstance(part, Tensor)]
+    return [KEY if isinstance(part, Tensor) else part for part in index], keys
 
 
-def _plain(part: Any) -> Any:
+def _plain(part: Any, was_tensor: bool = False) -> Any:
     """One part of an index as an int, a slice, None, an ellipsis, or an array of our own."""
     if type(part) is int or part is None or part is ...:
         return part
@@ -48,10 +55,10 @@ def _plain(part: Any) -> Any:
         if part.step is not None and part.step <= 0:
             raise ValueError("step must be greater than zero")
         return part
-    array = np.array(part.array if isinstance(part, Value) else part)
-    if array.dtype.kind == "b" or (array.dtype == np.uint8 and isinstance(part, Value)):
+    array = np.array(part)
+    if array.dtype.kind == "b" or (array.dtype == np.uint8 and was_tensor):
         return array.astype(bool, copy=False)
-    if array.dtype.kind not in "iu" and (array.size or isinstance(part, Value)):
+    if array.dtype.kind not in "iu" and (array.size or was_tensor):
         raise IndexError(f"indices must be integers or bools, got {array.dtype}: use .long()")
     return array.astype(INT64, copy=False) if array.ndim else int(array)
 
@@ -63,81 +70,117 @@ def _first_stage(part: Any) -> list[Any]:
     return [slice(None)] * (part.ndim if is_mask else part is not None)
 
 
-class Index(View):
-    def __init__(self, places: Places) -> None:
-        self.places = places
+class Indexing(Op):
+    """`index` is from `separated`, or is the Places of an op that has run."""
 
-    def forward(self, x: Array) -> Any:
-        self.input_shape, places = x.shape, self.places
+    def __init__(self, index: Any) -> None:
+        self.index = index
+
+    def locate(self, keys: Sequence[Array]) -> Places:
+        self.places = self.index if type(self.index) is Places else Places(self.index, keys)
+        return self.places
+
+
+class Index(Indexing, View):
+    def forward(self, x: Array, *keys: Array) -> Any:
+        self.input_shape, places = x.shape, self.locate(keys)
         if places.picks_rows() and x.ndim and x.flags.c_contiguous:
             return x.take(places.arrays[0], 0)
         view = x[places.basic]
         return contiguous(np.asarray(view[places.arrays])) if places.arrays else view
 
-    def backward(self, grad: Tensor) -> tuple[Tensor]:
-        return (ScatterAdd(self.places, self.input_shape).apply(grad),)
+    def backward(self, grad: Tensor) -> list[Any]:
+        nothing = [None] * (len(self.parents) - 1)
+        if isinstance(self.parents[0], Collect):
+            return [Parts(self.places, grad), *nothing]
+        return [ScatterAdd([self.places], self.input_shape).apply(grad), *nothing]
+
+
+class Collect(Op):
+    """A node between a tensor and its small pieces, such as its rows. If each piece's gradient
+    became a whole tensor of zeros, backward would take time quadratic in their number."""
+
+    def __init__(self, node: Any, shape: Shape) -> None:
+        self.parents, self.time, self.input_shape = [node], now(), shape
+        self.shape, self.dtype = Parts.array.shape, Parts.array.dtype
+
+    def backward(self, parts: Any) -> tuple[Tensor]:
+        return (ScatterAdd(parts.keys, self.input_shape).apply(*parts.grads),)
+
+
+_collectors: WeakValueDictionary[int, Collect] = WeakValueDictionary()  # by their node's id
 
 
 class ScatterAdd(Op):
-    def __init__(self, places: Places, shape: Shape) -> None:
+    """Zeros, with each input added at its places."""
+
+    def __init__(self, places: Sequence[Places], shape: Shape) -> None:
         self.places, self.shape = places, shape
 
-    def forward(self, values: Array) -> Any:
-        places = self.places
-        if places.picks_rows() and values.size:
-            rows = places.arrays[0].reshape(-1)
-            sums = kernels[values.dtype].add_rows(
-                values.reshape(len(rows), -1), rows, self.shape[0]
-            )
+    def forward(self, *pieces: Array) -> Any:
+        dtype, first = pieces[0].dtype, self.places[0]
+        if len(pieces) == 1 and first.picks_rows() and pieces[0].size:
+            rows = first.arrays[0].reshape(-1)
+            sums = kernels[dtype].add_rows(pieces[0].reshape(len(rows), -1), rows, self.shape[0])
             return sums.reshape(self.shape)
-        result = np.zeros(self.shape, values.dtype)
-        if places.arrays and values.dtype == np.float32 and values.size > 64:
-            wide = np.zeros(self.shape)[places.basic]  # a long float32 sum would stop growing
-            np.add.at(wide, places.arrays, values.astype(np.float64))
-            result[places.basic][places.arrays] = wide[places.arrays]
-        elif places.arrays:
-            np.add.at(result[places.basic], places.arrays, values)  # repeated places add up
-        else:
-            result[places.basic] = values
-        return result
+        # A long float32 sum would stop growing, and only arrays can repeat a place many times.
+        is_long = sum(x.size for at, x in zip(self.places, pieces) if at.arrays) > 64
+        result = np.zeros(self.shape, np.float64 if is_long else dtype)
+        for places, values in zip(self.places, pieces):
+            view = result[places.basic]
+            if places.arrays:
+                np.add.at(view, places.arrays, values.astype(result.dtype, copy=False))
+            else:
+                view += values
+        return result.astype(dtype, copy=False)
 
-    def backward(self, grad: Tensor) -> tuple[Tensor]:
-        return (Index(self.places).apply(grad),)
-
-
-def assign(x: Array, places: Places, values: Any) -> None:
-    if x.dtype.kind != "f" or type(values) is not np.ndarray:
-        check_fits(values, x.dtype)
-    try:
-        if places.arrays:
-            x[places.basic][places.arrays] = values
-        else:
-            x[places.basic] = values
-    except (ValueError, TypeError, OverflowError) as error:
-        raise RuntimeError(f"cannot assign to this part of shape {x.shape}: {error}") from None
+    def backward(self, grad: Tensor) -> list[Tensor]:
+        return [picked(Index(places), grad) for places in self.places]
 
 
-class Put(Op):
+class Put(Indexing):
     """A copy of x with values written at some places."""
 
-    def __init__(self, places: Places) -> None:
-        self.places = places
-
-    def forward(self, x: Array, values: Any) -> Array:
+    def forward(self, x: Array, values: Any, *keys: Array) -> Array:
         result, self.values_ndim = x.copy(order="K"), np.ndim(values)
-        assign(result, self.places, values)
+        self.assign(result, values, *keys)
         return result
 
-    def backward(self, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
-        dx = Put(self.places).apply(grad, 0) if self.needs[0] else None
-        if not self.needs[1]:
-            return dx, None
-        dvalues = Index(self.places).apply(grad)
-        return dx, dvalues[(None,) * (self.values_ndim - dvalues.ndim)]  # they may lead with 1s
+    def assign(self, x: Array, values: Any, *keys: Array) -> None:
+        places = self.locate(keys)
+        if x.dtype.kind != "f" or type(values) is not np.ndarray:
+            check_fits(values, x.dtype)
+        try:
+            if places.arrays:
+                x[places.basic][places.arrays] = values
+            else:
+                x[places.basic] = values
+        except (ValueError, TypeError, OverflowError) as error:
+            raise RuntimeError(f"cannot assign to this part of shape {x.shape}: {error}") from None
+
+    def backward(self, grad: Tensor) -> list[Tensor | None]:
+        dx, dvalues = Put(self.places).apply(grad, 0) if self.needs[0] else None, None
+        if self.needs[1]:
+            dvalues = Index(self.places).apply(grad)
+            dvalues = dvalues[(None,) * (self.values_ndim - dvalues.ndim)]  # they may lead with 1s
+        return [dx, dvalues, *[None] * (len(self.parents) - 2)]
 
 
 def getitem(input: Tensor, index: Any) -> Tensor:
-    return Index(Places(index)).apply(input)
+    parts, keys = separated(index)
+    return picked(Index(parts), input, *keys)
+
+
+def picked(op: Index, x: Tensor, *keys: Tensor) -> Tensor:
+    """op.apply(x, *keys), by way of x's Collect if the piece is small."""
+    piece = op.apply(x, *keys)
+    if op.parents and 16 * piece.array.size < x.array.size and mode.watcher is None:
+        node, shape = op.parents[0], x.array.shape
+        collector = _collectors.get(id(node))
+        if collector is None or collector.input_shape != shape:
+            collector = _collectors[id(node)] = Collect(node, shape)
+        op.parents, op.time = [collector, *op.parents[1:]], now()
+    return piece
 
 
 def along(x: Tensor, dim: int, index: Tensor) -> tuple[Any, ...]:
@@ -150,10 +193,14 @@ def along(x: Tensor, dim: int, index: Tensor) -> tuple[Any, ...]:
         wanted[i] > shape[i] for i in range(len(shape)) if i != axis
     ):
         raise RuntimeError(f"an index of shape {wanted} does not fit shape {shape} along {axis}")
-    if index.numel() and not 0 <= index.array.min() <= index.array.max() < shape[axis]:
-        raise RuntimeError(f"an index is out of bounds for dimension {axis} of shape {shape}")
-    grids = list(np.indices(wanted, sparse=True))
-    grids[axis] = index.array.reshape(wanted).astype(INT64)
+
+    def checked(index: Array) -> Array:
+        if index.size and not 0 <= index.min() <= index.max() < shape[axis]:
+            raise RuntimeError(f"an index is out of bounds for dimension {axis} of shape {shape}")
+        return index.reshape(wanted).astype(INT64)
+
+    grids: list[Any] = list(np.indices(wanted, sparse=True))
+    grids[axis] = compute(checked, index)
     return tuple(grids)
 
 
@@ -162,31 +209,3 @@ def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
     places = along(input, dim, index)
     result = getitem(input if input.ndim else input[None], places)
     return result if index.ndim else result.reshape(())
-
-
-def pad(
-    input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
-) -> Tensor:
-    """Add (before, after) elements to each of the last dimensions, starting with the very last."""
-    shape = input.array.shape
-    if len(pad) % 2 or len(pad) > 2 * len(shape):
-        raise RuntimeError(f"padding {tuple(pad)} does not fit shape {shape}")
-    pairs = [(0, 0)] * (len(shape) - len(pad) // 2) + list(zip(pad[-2::-2], pad[::-2]))
-    if any(n + min(before, 0) + min(after, 0) < 0 for n, (before, after) in zip(shape, pairs)):
-        raise RuntimeError(f"padding {tuple(pad)} cuts more than there is of shape {shape}")
-    # Negative padding cuts.
-    x = input[tuple(slice(-min(a, 0), n + min(b, 0)) for n, (a, b) in zip(shape, pairs))]
-    pairs = [(max(before, 0), max(after, 0)) for before, after in pairs]
-    if mode == "constant":
-        frame = x.new_full([n + sum(pair) for n, pair in zip(x.shape, pairs)], value or 0)
-        inside = tuple(slice(before, before + n) for n, (before, _) in zip(x.shape, pairs))
-        return Put(Places(inside)).apply(frame, x)
-    modes: dict[str, Any] = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
-    if mode not in modes:
-        raise NotImplementedError(f"padding mode is constant or {', '.join(modes)}; got {mode!r}")
-    for axis, (n, pair) in enumerate(zip(x.shape, pairs)):
-        if mode != "replicate" and max(pair) > n - (mode == "reflect") and any(pair):
-            raise RuntimeError(f"{mode} padding {tuple(pad)} is too wide for shape {shape}")
-        if any(pair) or axis == len(shape) - 1:
-            x = x[(*[slice(None)] * axis, np.pad(np.arange(n), pair, modes[mode]))]
-    return x

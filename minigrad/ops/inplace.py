@@ -7,18 +7,17 @@ and the tensor is rebound to it.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from minigrad.engine import Array, Value, mode, quietly
+from minigrad.engine import Tensor, compute, mode, write
+from minigrad.engine.aliasing import Detach
+from minigrad.engine.clock import owner
 from minigrad.ops import arithmetic, maths
-from minigrad.ops.index import Places, Put, along, assign
+from minigrad.ops.index import Places, Put, along, separated
 from minigrad.ops.operands import Operand, common_dtype
 from minigrad.ops.ranges import check_fits, is_beyond
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
 
 
 def _is_recorded(x: Tensor, *others: Any) -> bool:
@@ -35,44 +34,37 @@ def _is_recorded(x: Tensor, *others: Any) -> bool:
             "a leaf Variable that requires grad, or a view of one, is being used in an in-place "
             "operation. To update a parameter, do it inside `with minigrad.no_grad():`"
         )
-    tensors = [value for value in (x, *others) if isinstance(value, Value)]
-    for tensor in tensors:
-        tensor.check_history()
-    return x.array.dtype.kind == "f" and any(tensor.tracked for tensor in tensors)
+    nodes = [value.node() for value in (x, *others) if isinstance(value, Tensor)]
+    return x.array.dtype.kind == "f" and any(node is not None for node in nodes)
 
 
 def update(x: Tensor, function: Callable[..., Tensor], *others: Any, **options: Any) -> Tensor:
     """x becomes function(x, *others)."""
     if not _is_recorded(x, *others):
-        np.copyto(x.array, _fitted(function(x, *others, **options), x).array)
-        x.mark_written()
+        write(np.copyto, [x], _fitted(function(x, *others, **options), x))
         return x
 
     def before_the_write(value: Any) -> Any:
         """The op may save this for backward, so it must not be what we overwrite."""
-        if not isinstance(value, Value) or value.memory is not x.memory or not x.memory.shared:
-            return value
-        copy = x.wrap(value.array.copy(order="K"))
-        copy.tracked, copy.grad_fn = value.tracked, value.grad_fn
-        return copy if value.grad_fn or not value.tracked else maths.clone(value)  # type: ignore
+        if x.shared and isinstance(value, Tensor) and owner(value.array) is owner(x.array):
+            return value.clone() if value.grad_fn is None else _copy_in_its_place(value)
+        return value
 
     result = _fitted(function(*map(before_the_write, (x, *others)), **options), x)
-    if x.memory.shared:
-        np.copyto(x.array, result.array)  # aliases see the new values
-        x.mark_written()
-        if x.family is not None:
-            x.rewrites_seen = x.family.rewrites = x.family.rewrites + 1
-            x.family.last_rewritten = _location(x.array)
+    if x.shared:
+        write(np.copyto, [x], result)  # so that aliases see the new values
     else:
-        x.array, x.memory = result.array, result.memory
-    if x.grad_fn is not None and result.grad_fn is not None:
-        result.grad_fn.retained, x.grad_fn.retained = x.grad_fn.retained, None
-    x.tracked, x.grad_fn = result.tracked, result.grad_fn
+        x.array = result.array
+        if mode.watcher is not None:
+            mode.watcher.forward(Detach(), [result], x)
+    x.take_history(result)
     return x
 
 
-def _location(array: Array) -> tuple[Any, ...]:
-    return array.__array_interface__["data"], array.shape, array.strides
+def _copy_in_its_place(x: Tensor) -> Tensor:
+    copy = compute(np.copy, x)
+    copy.tracked, copy.grad_fn = True, x.grad_fn
+    return copy
 
 
 def _fitted(result: Tensor, x: Tensor) -> Tensor:
@@ -94,7 +86,7 @@ def _fitted(result: Tensor, x: Tensor) -> Tensor:
 
 def _arithmetic(ufunc: np.ufunc, function: Callable[..., Tensor], x: Tensor, other: Any) -> Tensor:
     """`update`, without a temporary result in the commonest case: a step on a parameter."""
-    array, operand = x.array, other.array if isinstance(other, Value) else other
+    array, operand = x.array, other.array if isinstance(other, Tensor) else other
     alike = type(operand) in (int, float) or (
         type(operand) is np.ndarray and (operand.shape, operand.dtype) == (array.shape, array.dtype)
     )
@@ -105,8 +97,7 @@ def _arithmetic(ufunc: np.ufunc, function: Callable[..., Tensor], x: Tensor, oth
         or _is_recorded(x, other)
     ):
         return update(x, function, other)
-    quietly(ufunc, array, operand, array)
-    x.mark_written()
+    write(lambda a, b: ufunc(a, b, a), [x], other)
     return x
 
 
@@ -143,27 +134,24 @@ def clamp_(input: Tensor, min: Operand | None = None, max: Operand | None = None
 
 
 def setitem(input: Tensor, index: Any, value: Any) -> None:
-    places, family = Places(index), input.family
+    parts, keys = separated(index)
     if isinstance(value, np.ndarray | np.generic):
         value = input.new_tensor(value)
-    if not isinstance(value, Value | int | float):
+    if not isinstance(value, Tensor | int | float):
         raise TypeError(f"can't assign a {type(value).__name__} to a tensor: use minigrad.tensor()")
-    # x[i] += y has written through the view x[i], which left x stale, and now assigns that very
-    # view. That makes x's history whole again.
-    if family is not None and family.rewrites == input.rewrites_seen + 1:
-        recorded = mode.grad and isinstance(value, Value) and value.tracked and not places.arrays
-        if recorded and family.last_rewritten == _location(input.array[places.basic]):
-            input.rewrites_seen += 1
+    if input.family and input.family.rewrites and getattr(value, "tracked", False):
+        places = Places(parts, [key.array for key in keys])
+        if not places.arrays:
+            input.catch_up(input.array[places.basic])
     if _is_recorded(input, value):
-        update(input, Put(places).apply, value)
+        update(input, Put(parts).apply, value, *keys)
     else:
-        quietly(assign, input.array, places, value.array if isinstance(value, Value) else value)
-        input.mark_written()
+        write(Put(parts).assign, [input], value, *keys)
 
 
 def copy_(input: Tensor, src: Tensor, non_blocking: bool = False) -> Tensor:
     """Overwrite the elements with those of `src`, broadcast and converted."""
-    if isinstance(src, Value) and src.ndim > input.ndim:
+    if isinstance(src, Tensor) and src.ndim > input.ndim:
         raise RuntimeError(f"cannot copy shape {src.array.shape} into shape {input.array.shape}")
     setitem(input, ..., src)
     return input
@@ -171,7 +159,7 @@ def copy_(input: Tensor, src: Tensor, non_blocking: bool = False) -> Tensor:
 
 def fill_(input: Tensor, value: Operand) -> Tensor:
     """Set every element to one value."""
-    if isinstance(value, Value) and value.ndim:
+    if isinstance(value, Tensor) and value.ndim:
         raise RuntimeError(f"fill_() expects a number, got shape {value.array.shape}: use copy_()")
     return copy_(input, value)  # type: ignore[arg-type]
 
@@ -186,7 +174,7 @@ def scatter_(
 ) -> Tensor:
     """For dim=1: input[i, index[i, j]] = src[i, j], or one value."""
     places = along(input, dim, index)
-    if isinstance(src, Value):
+    if isinstance(src, Tensor):
         covers = src.ndim == index.ndim and all(n >= m for n, m in zip(src.shape, index.shape))
         if not covers or src.dtype != input.dtype:
             raise RuntimeError(

@@ -3,32 +3,23 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from minigrad.engine import Array, DType, Op, Value
-from minigrad.ops.operands import (
-    BOOL,
-    FLOAT32,
-    Operand,
-    as_float,
-    broadcast_error,
-    check_tensors,
-    promote,
-)
+from minigrad.engine import Array, DType, Op, Tensor, compute, wrap
+from minigrad.engine.dtypes import BOOL, FLOAT32
+from minigrad.ops.elementwise import elementwise
+from minigrad.ops.operands import Operand, as_float, broadcast_error, check_tensors, promote
 from minigrad.ops.ranges import check_fits, fits
 from minigrad.ops.sources import array_of
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
 
 
 class Cast(Op):
     """A copy, in the same dtype or another."""
 
     def __init__(self, to: DType) -> None:
-        self.to = to
+        self.to, self.differentiable = to, to.kind == "f"
 
     def forward(self, x: Array) -> Array:
         return x.astype(self.to, order="C" if 0 in x.strides else "K")
@@ -37,81 +28,85 @@ class Cast(Op):
         return (grad,)
 
 
-class Exp(Op):
-    forward, keeps_output = np.exp, True
+class Unary(Op):
+    """Saves its input as "x" or, if the derivative is simpler from that, its output as "y"."""
+
+    ufunc: np.ufunc
+    saves = "x"
+
+    def forward(self, x: Array) -> Any:
+        y = self.ufunc(x)
+        self.save(**{self.saves: x if self.saves == "x" else y})
+        return y
+
+
+class Exp(Unary):
+    ufunc, saves = np.exp, "y"
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
-        return (grad * self.output(grad),)
+        return (grad * self.saved("y"),)
 
 
-class Log(Op):
-    forward, keeps_inputs = np.log, True
-
-    def backward(self, grad: Tensor) -> tuple[Tensor]:
-        return (grad / self.input(0, grad),)
-
-
-class Log10(Op):
-    forward, keeps_inputs = np.log10, True
+class Log(Unary):
+    ufunc = np.log
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
-        return (grad / (self.input(0, grad) * np.log(10)),)
+        return (grad / self.saved("x"),)
 
 
-class Sqrt(Op):
-    forward, keeps_output = np.sqrt, True
-
-    def backward(self, grad: Tensor) -> tuple[Tensor]:
-        return (grad / (2 * self.output(grad)),)
-
-
-class Sin(Op):
-    forward, keeps_inputs = np.sin, True
+class Log10(Unary):
+    ufunc = np.log10
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
-        return (grad * cos(self.input(0, grad)),)
+        return (grad / (self.saved("x") * np.log(10)),)
 
 
-class Cos(Op):
-    forward, keeps_inputs = np.cos, True
-
-    def backward(self, grad: Tensor) -> tuple[Tensor]:
-        return (-grad * sin(self.input(0, grad)),)
-
-
-class Abs(Op):
-    forward, keeps_inputs = np.abs, True
+class Sqrt(Unary):
+    ufunc, saves = np.sqrt, "y"
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
-        return (grad * grad.wrap(np.asarray(np.sign(self.saved(0)))),)
+        return (grad / (2 * self.saved("y")),)
+
+
+class Sin(Unary):
+    ufunc = np.sin
+
+    def backward(self, grad: Tensor) -> tuple[Tensor]:
+        return (grad * cos(self.saved("x")),)
+
+
+class Cos(Unary):
+    ufunc = np.cos
+
+    def backward(self, grad: Tensor) -> tuple[Tensor]:
+        return (-grad * sin(self.saved("x")),)
+
+
+class Abs(Unary):
+    ufunc = np.abs
+
+    def backward(self, grad: Tensor) -> tuple[Tensor]:
+        return (grad * compute(np.sign, self.saved("x")),)
 
 
 class Where(Op):
-    keeps_inputs = True
-
     def forward(self, condition: Array, a: Any, b: Any) -> Any:
+        self.save(condition=condition)
         try:
             return np.where(condition, a, b)
         except ValueError:
             raise broadcast_error(condition, a, b) from None
 
     def backward(self, grad: Tensor) -> tuple[None, Tensor | None, Tensor | None]:
-        condition = self.input(0, grad)
-        da = where(condition, grad, 0) if self.needs[1] else None
-        return None, da, where(condition, 0, grad) if self.needs[2] else None
-
-
-def cast(input: Tensor, dtype: DType) -> Tensor:
-    """Integers have no gradient, so a cast to them leaves the graph."""
-    if dtype.kind != "f":
-        input = input.wrap(input.array)
-    return Cast(dtype).apply(input)
+        condition, needs = self.saved("condition"), self.needs
+        da = where(condition, grad, 0) if needs[1] else None
+        return None, da, where(condition, 0, grad) if needs[2] else None
 
 
 def clone(input: Tensor) -> Tensor:
     """A copy that stays in the graph."""
     check_tensors("clone", input)
-    return cast(input, input.array.dtype)
+    return Cast(input.array.dtype).apply(input)
 
 
 def exp(input: Tensor) -> Tensor:
@@ -159,21 +154,21 @@ def where(condition: Tensor, input: Operand | None = None, other: Operand | None
     """`input` where the condition holds and `other` elsewhere; alone, the indices where it does."""
     check_tensors("where", condition)
     if input is None and other is None:
-        return tuple(condition.wrap(i.copy()) for i in np.atleast_1d(condition.array).nonzero())
+        return tuple(compute(lambda mask: np.array(np.atleast_1d(mask).nonzero()), condition))
     if condition.array.dtype != BOOL:
         raise RuntimeError(f"where() expects a bool condition, got {condition.dtype}")
-    if not isinstance(input, Value) and not isinstance(other, Value):
+    if not isinstance(input, Tensor) and not isinstance(other, Tensor):
         dtype = FLOAT32 if isinstance(input, float) else array_of(input).dtype
         check_fits(input, dtype)
-        input = condition.wrap(np.array(input, dtype))
+        input = wrap(np.array(input, dtype))
     return Where().apply(condition, *_choices(input, other))
 
 
 def _choices(input: Any, other: Any) -> tuple[Any, Any]:
     """Operands of which either may be the result, so that both must fit its dtype."""
     a, b = promote(input, other)
-    tensor, number = (a, b) if isinstance(a, Value) else (b, a)
-    if not isinstance(number, Value):
+    tensor, number = (a, b) if isinstance(a, Tensor) else (b, a)
+    if not isinstance(number, Tensor):
         check_fits(number, tensor.array.dtype)
     return a, b
 
@@ -196,19 +191,16 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
 
 
 class Maximum(Op):
-    ufunc, wins, keeps_inputs = np.maximum, np.greater, True
+    ufunc, wins = np.maximum, np.greater
 
     def forward(self, a: Array, b: Array) -> Any:
-        try:
-            return self.ufunc(a, b)
-        except ValueError:
-            raise broadcast_error(a, b) from None
+        self.save(a=a, b=b)
+        return elementwise(self.ufunc, a, b)
 
     def backward(self, grad: Tensor) -> tuple[Tensor, Tensor]:
-        a, b = self.saved(0), self.saved(1)
-        grad = where(grad.wrap(np.asarray(a == b)), grad / 2, grad)  # a tie is shared
-        a_lost, b_lost = (grad.wrap(np.asarray(self.wins(*pair))) for pair in ((b, a), (a, b)))
-        return where(a_lost, 0, grad), where(b_lost, 0, grad)
+        a, b = self.saved("a"), self.saved("b")
+        grad = where(a == b, grad / 2, grad)  # a tie is shared
+        return where(compute(self.wins, b, a), 0, grad), where(compute(self.wins, a, b), 0, grad)
 
 
 class Minimum(Maximum):

@@ -3,33 +3,30 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from minigrad._kernels import kernels
-from minigrad.engine import Array, Fused, Op, Value, mode, quietly
+from minigrad.engine import Array, Fused, Op, Tensor
 from minigrad.ops.layout import contiguous
 from minigrad.ops.operands import check_floats, check_tensors
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
 
 
 class MatMul(Op):
     """a @ b over the last two axes. With flip_a or flip_b, that operand is transposed first."""
 
-    keeps_inputs, warns = True, False
+    flip_a = flip_b = False
 
-    def __init__(self, flip_a: bool = False, flip_b: bool = False) -> None:
-        self.flip_a, self.flip_b = flip_a, flip_b
+    def flipping(self, a: bool, b: bool) -> MatMul:
+        self.flip_a, self.flip_b = a, b
+        return self
 
     def forward(self, a: Array, b: Array) -> Any:
+        self.save(a=a, b=b)
         a, b = a.mT if self.flip_a else a, b.mT if self.flip_b else b
-        if mode.naive and a.dtype == np.float32 and a.shape[-1] > 1024:  # too long for float32
-            return contiguous(quietly(lambda: np.matmul(a, b, dtype=float).astype(a.dtype)))
-        if mode.naive or a.dtype.kind != "f":
-            return contiguous(quietly(np.matmul, a, b))
+        if a.dtype.kind != "f":
+            return contiguous(a @ b)
         if b.ndim == 2:
             return kernels[a.dtype].contract(a, b)
         batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
@@ -39,31 +36,27 @@ class MatMul(Op):
     def backward(self, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
         """da = grad @ b.T and db = a.T @ grad, each transposed if its operand was."""
         da = db = None
-        flip_a, flip_b = self.flip_a, self.flip_b
-        if self.needs[0]:
-            b = self.input(1, grad)
-            if flip_a:
-                da = MatMul(flip_b, True).apply(b, grad)
-            else:
-                da = MatMul(False, not flip_b).apply(grad, b)
-        if self.needs[1]:
-            a = self.input(0, grad)
-            if flip_b:
-                db = MatMul(True, flip_a).apply(grad, a)
-            else:
-                db = MatMul(not flip_a, False).apply(a, grad)
+        flip_a, flip_b, (needs_a, needs_b) = self.flip_a, self.flip_b, self.needs
+        if needs_a and flip_a:
+            da = MatMul().flipping(flip_b, True).apply(self.saved("b"), grad)
+        elif needs_a:
+            da = MatMul().flipping(False, not flip_b).apply(grad, self.saved("b"))
+        if needs_b and flip_b:
+            db = MatMul().flipping(True, flip_a).apply(grad, self.saved("a"))
+        elif needs_b:
+            db = MatMul().flipping(not flip_a, False).apply(self.saved("a"), grad)
         return da, db
 
 
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """The matrix product. Vectors count as rows or columns, and leading dimensions broadcast."""
-    if not (isinstance(input, Value) and isinstance(other, Value)):
+    if not (isinstance(input, Tensor) and isinstance(other, Tensor)):
         check_tensors("matmul", input, other)
     a, b, dtype = input.array.shape, other.array.shape, input.array.dtype
     if dtype != other.array.dtype or dtype.kind == "b":
         raise RuntimeError(f"matmul() expects one dtype, got {input.dtype} and {other.dtype}")
     if len(a) == len(b) == 2 and a[1] == b[0]:
-        return MatMul().run((input, other))
+        return MatMul().apply(input, other)
     batches_fit = all(m == n or 1 in (m, n) for m, n in zip(a[-3::-1], b[-3::-1]))
     if not a or not b or a[-1] != b[-2 if len(b) > 1 else 0] or not batches_fit:
         raise RuntimeError(
@@ -92,16 +85,17 @@ class Linear(Fused):
         return y if bias is None else y + bias
 
     def forward(self, x: Array, weight: Array, bias: Array | None) -> Any:
+        self.save(x=x, weight=weight, bias=bias)
         return kernels[x.dtype].contract(x, weight.T, bias)
 
     def gradients(self, grad: Array) -> tuple[Array | None, ...]:
         kernel, needs = kernels[grad.dtype], self.needs
-        dx = kernel.contract(grad, self.saved(1)) if needs[0] else None
+        dx = kernel.contract(grad, self.saved("weight")) if needs[0] else None
         dweight = dbias = None
         if needs[1]:  # summed over all the leading axes
             leading = grad.ndim - 1
             columns = grad.T if leading == 1 else np.moveaxis(grad, -1, 0)
-            dweight = kernel.contract(columns, self.saved(0), None, leading)
+            dweight = kernel.contract(columns, self.saved("x"), None, leading)
         if needs[2]:
             dbias = kernel.channel_sums(grad, grad.shape[-1])
         return dx, dweight, dbias

@@ -3,33 +3,26 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from minigrad._kernels import kernels
-from minigrad.engine import Array, DType, Op, Shape, mode
+from minigrad.compat.names import numpy_names
+from minigrad.engine import Array, DType, Op, Shape, Tensor
+from minigrad.engine.dtypes import FLOAT32, FLOAT64
+from minigrad.ops.elementwise import elementwise
 from minigrad.ops.maths import where
-from minigrad.ops.operands import FLOAT32, FLOAT64, Dims, axes_of, check_floats
-from minigrad.ops.reduce import count_of, floats, means, numpy_names, reduced_shape, sums
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
-
+from minigrad.ops.operands import Dims, axes_of, check_floats
+from minigrad.ops.reduce import count_of, floats, means, reduced_shape, sums
 
 _SMALLEST = {dtype: float(np.finfo(dtype).tiny) for dtype in (FLOAT32, FLOAT64)}
-
-
-def _combined(ufunc: np.ufunc, symbol: str, a: Array, b: Array) -> Any:
-    fast = a.flags.c_contiguous and not mode.naive
-    return kernels[a.dtype].arithmetic(a, b, symbol) if fast else np.asarray(ufunc(a, b))
 
 
 def _centred(x: Array, axes: Shape) -> Array:
     """x minus its mean. The mean is rounded, so a second pass takes off what the first left."""
     shape = reduced_shape(x.shape, axes, True)
     for _ in range(2):
-        x = _combined(np.subtract, "-", x, means(x, axes, shape))
+        x = np.asarray(elementwise(np.subtract, x, means(x, axes, shape)))
     return x
 
 
@@ -43,7 +36,7 @@ def _power_sums(x: Array, axes: Shape, p: float) -> tuple[Array, Any]:
     least = count_of(x.shape, axes) * _SMALLEST[x.dtype]  # of a total that lost nothing
     total: Any = np.nan
     if p in (1, 2):
-        powers = _combined(np.multiply, "*", x, x) if p == 2 else np.asarray(np.abs(x))
+        powers = np.asarray(elementwise(np.multiply, x, x) if p == 2 else np.abs(x))
         total = sums(powers, axes, shape).astype(np.float64)
         # argmin and argmax find a NaN too, and are several times quicker than min and max.
         if not total.size or (
@@ -74,8 +67,6 @@ class Centre(Op):
 class Var(Op):
     """sum((x - mean) ** 2) / degrees"""
 
-    keeps_inputs = True
-
     def __init__(self, axes: Shape, shape: Shape, degrees: float) -> None:
         self.axes, self.shape, self.degrees = axes, shape, degrees
 
@@ -88,24 +79,25 @@ class Var(Op):
         return total / self.degrees, unit
 
     def forward(self, x: Array) -> Array:
+        self.save(x=x)
         variance, unit = self.scaled(x)
         return np.asarray(variance * unit * unit, x.dtype, order="C").reshape(self.shape)
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
-        x = self.input(0, grad)
+        x = self.saved("x")
         slope = _lined_up(grad, x, self.axes) / (self.degrees / 2)
         return (Centre(self.axes).apply(x) * slope,)
 
 
 class Std(Var):
-    keeps_output = True
-
     def forward(self, x: Array) -> Array:
         variance, unit = self.scaled(x)
-        return np.asarray(np.sqrt(variance) * unit, x.dtype, order="C").reshape(self.shape)
+        y = np.asarray(np.sqrt(variance) * unit, x.dtype, order="C").reshape(self.shape)
+        self.save(x=x, y=y)
+        return y
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
-        x = self.input(0, grad)
+        x = self.saved("x")
         grad, std = _away_from_zero(self, grad, x, self.axes)
         half = Centre(self.axes).apply(x / 2)  # which cannot overflow
         return (half / std * (grad / (self.degrees / 2)),)
@@ -114,18 +106,18 @@ class Std(Var):
 class Norm(Op):
     """sum(|x| ** p) ** (1 / p)"""
 
-    keeps_inputs = keeps_output = True
-
     def __init__(self, axes: Shape, shape: Shape, p: float) -> None:
         self.axes, self.shape, self.p = axes, shape, p
 
     def forward(self, x: Array) -> Array:
         total, unit = _power_sums(x, self.axes, self.p)
-        return np.asarray(total ** (1 / self.p) * unit, x.dtype, order="C").reshape(self.shape)
+        y = np.asarray(total ** (1 / self.p) * unit, x.dtype, order="C").reshape(self.shape)
+        self.save(x=x, y=y)
+        return y
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
         """sign(x) * (|x| / norm) ** (p - 1), and 0 where x is 0."""
-        x = self.input(0, grad)
+        x = self.saved("x")
         grad, norm = _away_from_zero(self, grad, x, self.axes)
         if self.p == 2:
             return (x / norm * grad,)
@@ -141,7 +133,7 @@ def _lined_up(reduced: Tensor, x: Tensor, axes: Shape) -> Tensor:
 
 def _away_from_zero(root: Op, grad: Tensor, x: Tensor, axes: Shape) -> tuple[Tensor, Tensor]:
     """A root's gradient and output, lined up with x. At 0, a kink, they count as 0 and 1."""
-    grad, output = _lined_up(grad, x, axes), _lined_up(root.output(grad), x, axes)
+    grad, output = _lined_up(grad, x, axes), _lined_up(root.saved("y"), x, axes)
     zero = output == 0
     return where(zero, 0, grad), where(zero, 1, output)
 

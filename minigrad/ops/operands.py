@@ -4,39 +4,27 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from minigrad.engine import DType, Shape, Value
+from minigrad.engine import DType, Shape, Tensor, wrap
+from minigrad.engine.dtypes import BOOL, FLOAT32, INT64, check_dtype
 from minigrad.ops.ranges import fits
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
 
 Operand: TypeAlias = "Tensor | float"
 Dims = int | Sequence[int] | None
 Pair = int | Sequence[int]
 
-FLOAT32, FLOAT64, INT64, BOOL = map(np.dtype, ("float32", "float64", "int64", "bool"))
-DTYPES = frozenset([FLOAT32, FLOAT64, INT64, BOOL, *map(np.dtype, ("i4", "i2", "i1", "u1"))])
 _KIND_RANK = {"b": 0, "u": 1, "i": 1, "f": 2}
 _SCALAR_DTYPES: dict[type, DType] = {bool: BOOL, int: INT64, float: FLOAT32}
 
 
-def check_dtype(dtype: Any) -> DType:
-    result: DType = np.dtype(dtype)
-    if result not in DTYPES:
-        names = ", ".join(sorted(map(str, DTYPES)))
-        raise TypeError(f"minigrad has no tensors of dtype {result}; it has {names}")
-    return result
-
-
 def check_tensors(name: str, *values: Any) -> None:
     for value in values:
-        if not isinstance(value, Value):
+        if not isinstance(value, Tensor):
             hint = ": use minigrad.tensor(...)" if isinstance(value, np.ndarray | list) else ""
-            if isinstance(value, list | tuple) and value and isinstance(value[0], Value):
+            if isinstance(value, list | tuple) and value and isinstance(value[0], Tensor):
                 hint = " of tensors: unpack it, as in `for x, y in loader`, or stack it"
             hint += ": does forward return its result?" * (value is None)
             name += "()" * name.isidentifier()
@@ -45,7 +33,7 @@ def check_tensors(name: str, *values: Any) -> None:
 
 def check_floats(name: str, x: Tensor, *others: Tensor | None) -> None:
     """Kernels take tensors of one floating dtype."""
-    if not isinstance(x, Value):
+    if not isinstance(x, Tensor):
         check_tensors(name, x)
     dtype = x.array.dtype
     if dtype.kind != "f":
@@ -53,7 +41,7 @@ def check_floats(name: str, x: Tensor, *others: Tensor | None) -> None:
             f"{name}() expects a float32 or float64 input, got {dtype}: use .float()"
         )
     for other in others:
-        if other is not None and not (isinstance(other, Value) and other.array.dtype == dtype):
+        if other is not None and not (isinstance(other, Tensor) and other.array.dtype == dtype):
             check_tensors(name, other)
             raise RuntimeError(
                 f"{name}() expects one dtype, got {dtype} and {other.dtype}: "
@@ -78,12 +66,11 @@ def promote(a: Any, b: Any, to_float: bool = False) -> tuple[Any, Any]:
 
     An integer that the dtype cannot hold comes back as a Python number too: see ranges.py.
     """
-    if isinstance(a, Value) and a.array.dtype.kind == "f":
-        if type(b) in _SCALAR_DTYPES or (isinstance(b, Value) and b.array.dtype == a.array.dtype):
+    if isinstance(a, Tensor) and a.array.dtype.kind == "f":
+        if type(b) in _SCALAR_DTYPES or (isinstance(b, Tensor) and b.array.dtype == a.array.dtype):
             return a, b
-    like: Any = a if isinstance(a, Value) else b
-    check_tensors("this function", like)
-    a, b = _operand(a, like), _operand(b, like)
+    check_tensors("this function", a if isinstance(a, Tensor) else b)
+    a, b = _operand(a), _operand(b)
 
     # A 0-d tensor or a number widens a tensor with dimensions only by being of a higher kind.
     (rank_a, dtype_a), (rank_b, dtype_b) = _standing(a), _standing(b)
@@ -94,29 +81,29 @@ def promote(a: Any, b: Any, to_float: bool = False) -> tuple[Any, Any]:
         dtype = FLOAT32
 
     def convert(x: Any) -> Any:
-        if dtype.kind in "iu" and not (isinstance(x, Value) and x.array.ndim):
-            number = x.array.item() if isinstance(x, Value) else x
+        if dtype.kind in "iu" and not (isinstance(x, Tensor) and x.array.ndim):
+            number = x.array.item() if isinstance(x, Tensor) else x
             if not fits(number, dtype):
                 return number
-        if isinstance(x, Value):
-            return x.to(dtype)  # type: ignore[attr-defined]
-        return x if dtype.kind == "f" else like.wrap(np.array(x).astype(dtype))
+        if isinstance(x, Tensor):
+            return x.to(dtype)
+        return x if dtype.kind == "f" else wrap(np.array(x).astype(dtype))
 
     return convert(a), convert(b)
 
 
-def _operand(x: Any, like: Tensor) -> Any:
-    if isinstance(x, Value) or type(x) in _SCALAR_DTYPES:
+def _operand(x: Any) -> Any:
+    if isinstance(x, Tensor) or type(x) in _SCALAR_DTYPES:
         return x
     if isinstance(x, np.generic):
         return x.item()
     if isinstance(x, np.ndarray):
-        return like.wrap(np.array(x, check_dtype(x.dtype)))
+        return wrap(np.array(x, check_dtype(x.dtype)))
     raise TypeError(f"expected a Tensor or a number, got {type(x).__name__}")
 
 
 def _standing(x: Any) -> tuple[int, DType]:
-    if isinstance(x, Value):
+    if isinstance(x, Tensor):
         return 2 if x.array.ndim else 1, x.array.dtype
     return 0, _SCALAR_DTYPES[type(x)]
 

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigrad.engine import Array, Op, Shape, Value, quietly
+from minigrad.compat.names import numpy_names
+from minigrad.engine import Array, Op, Shape, Tensor, compute
 from minigrad.ops.maths import maximum, minimum, where
 from minigrad.ops.operands import Dims, axes_of, axis_of, check_floats, check_tensors
-from minigrad.ops.reduce import numpy_names, reduced_shape
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.ops.reduce import reduced_shape
 
 
 class Picked(NamedTuple):
@@ -29,18 +27,18 @@ class Histogram(NamedTuple):
 class Extreme(Op):
     """The largest or smallest value. Ties share the gradient evenly."""
 
-    keeps_inputs = keeps_output = True
-
     def __init__(self, ufunc: np.ufunc, axes: Shape, keepdim: bool) -> None:
         self.ufunc, self.axes, self.keepdim = ufunc, axes, keepdim
 
     def forward(self, x: Array) -> Array:
-        return np.asarray(self.ufunc.reduce(x, self.axes, keepdims=self.keepdim), order="C")
+        y = np.asarray(self.ufunc.reduce(x, self.axes, keepdims=self.keepdim), order="C")
+        self.save(x=x, y=y)
+        return y
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
-        x = self.saved(0)
-        shape = reduced_shape(x.shape, self.axes, True)
-        winners = grad.wrap(np.asarray((x == self.saved(-1).reshape(shape)) | np.isnan(x)))
+        x = self.saved("x")
+        shape = reduced_shape(x.array.shape, self.axes, True)
+        winners = (x == self.saved("y").reshape(shape)) | x.isnan()
         return (where(winners, grad.reshape(shape) / winners.sum(self.axes, True), 0),)
 
 
@@ -70,9 +68,9 @@ def _position(find: Callable[..., Any], x: Tensor, dim: int | None, keepdim: boo
     if dim is None and x.array.size == 0:
         raise IndexError("no element to pick: the tensor is empty")
     axes = _nonempty_axes(x, dim if dim is None else axis_of(dim, x.ndim))
-    found = find(x.array, None if dim is None or not axes else axes[0])
+    axis = None if dim is None or not axes else axes[0]
     shape = reduced_shape(x.array.shape, axes, keepdim)
-    return x.wrap(np.asarray(found, np.int64, order="C").reshape(shape))
+    return compute(lambda x: np.asarray(find(x, axis), np.int64, order="C").reshape(shape), x)
 
 
 @numpy_names
@@ -97,7 +95,7 @@ def _pick(x: Tensor, dim: int, indices: Tensor, keepdim: bool) -> Picked:
 @numpy_names
 def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
     """The largest element; along `dim`, (values, indices); with a second tensor, `maximum`."""
-    if other is not None or isinstance(dim, Value):
+    if other is not None or isinstance(dim, Tensor):
         return maximum(input, dim if other is None else other)
     return amax(input) if dim is None else _pick(input, dim, argmax(input, dim, True), keepdim)
 
@@ -105,7 +103,7 @@ def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = N
 @numpy_names
 def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
     """The smallest element; along `dim`, (values, indices); with a second tensor, `minimum`."""
-    if other is not None or isinstance(dim, Value):
+    if other is not None or isinstance(dim, Tensor):
         return minimum(input, dim if other is None else other)
     return amin(input) if dim is None else _pick(input, dim, argmin(input, dim, True), keepdim)
 
@@ -114,15 +112,20 @@ def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = N
 def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Picked:
     """The k largest (or smallest) values along a dimension, in order, and their indices."""
     check_tensors("topk", input)
-    x, axis = np.atleast_1d(input.array), axis_of(dim, input.ndim)
-    if not 0 <= k <= x.shape[axis]:
-        raise RuntimeError(f"topk(): k = {k} is out of range for {x.shape[axis]} elements")
+    axis = axis_of(dim, input.ndim)
+    if not 0 <= k <= (length := (input.array.shape or (1,))[axis]):
+        raise RuntimeError(f"topk(): k = {k} is out of range for {length} elements")
+    return _pick(input, axis, compute(_first_in_order, input, axis, k, largest), True)
+
+
+def _first_in_order(x: Array, axis: int, k: int, largest: bool) -> Any:
+    if not x.ndim:
+        return np.zeros((), np.int64)
     if largest:  # flipped twice, so that ties keep their order
         order = x.shape[axis] - 1 - np.flip(np.flip(x, axis).argsort(axis, "stable"), axis)
     else:
         order = x.argsort(axis, "stable")
-    indices = order.take(np.arange(k), axis).astype(np.int64)
-    return _pick(input, axis, input.wrap(indices if input.ndim else indices.squeeze()), True)
+    return order.take(np.arange(k), axis).astype(np.int64)
 
 
 def _between(below: Tensor, above: Tensor, weight: Tensor) -> Any:
@@ -143,8 +146,8 @@ def quantile(
     interpolation: str = "linear",
 ) -> Tensor:
     """Quantiles along a dimension, or of all elements. A 1-d `q` adds a first dimension."""
-    check_floats("quantile", input, q if isinstance(q, Value) else None)
-    q = q if isinstance(q, Value) else input.new_tensor(q)
+    check_floats("quantile", input, q if isinstance(q, Tensor) else None)
+    q = q if isinstance(q, Tensor) else input.new_tensor(q)
     if input.numel() == 0 or q.ndim > 1 or not ((q >= 0) & (q <= 1)).all():
         raise RuntimeError("quantile() needs a tensor with elements, and q in [0, 1], 0-d or 1-d")
     axes = axes_of(dim, input.ndim)
@@ -153,17 +156,17 @@ def quantile(
     ordered = topk(rows, rows.shape[-1], largest=False).values
     last = rows.shape[-1] - 1
     place = (q if last <= 2**24 else q.double()).reshape(-1) * last  # float32 counts no further
-    low, high = np.floor(place.array), np.ceil(place.array)
+    low, high = compute(np.floor, place), compute(np.ceil, place)
     weights = {
-        "linear": place - input.wrap(low),
+        "linear": place - low,
         "lower": place.new_tensor(0),
         "higher": place.new_tensor(1),
         "midpoint": place.new_tensor(0.5),
-        "nearest": input.wrap(np.round(place.array) - low),
+        "nearest": compute(np.round, place) - low,
     }
     if interpolation not in weights:
         raise RuntimeError(f"interpolation is one of {', '.join(weights)}; got {interpolation!r}")
-    below, above = ordered[..., low.astype(np.int64)], ordered[..., high.astype(np.int64)]
+    below, above = ordered[..., low.long()], ordered[..., high.long()]
     between = _between(below, above, weights[interpolation].to(input.dtype))
     result: Tensor = where(ordered[..., -1:].isnan(), ordered[..., -1:], between)  # NaNs sort last
     shape = q.array.shape + reduced_shape(input.array.shape, axes, keepdim)
@@ -180,10 +183,13 @@ def histogram(
 ) -> Histogram:
     """Counts of the elements in bins, and the bins' edges."""
     check_floats("histogram", input, weight)
-    edges = bins.array if isinstance(bins, Value) else bins
-    weights = None if weight is None else weight.array
-    try:
-        parts = quietly(np.histogram, input.array.astype(float), edges, range, density, weights)
-    except ValueError as error:
-        raise RuntimeError(f"histogram(): {error}") from None
-    return Histogram(*(input.wrap(part.astype(input.dtype)) for part in parts))
+
+    def count(x: Array, bins: Any, weights: Array | None) -> Array:
+        try:
+            parts = np.histogram(x.astype(float), bins, range, density, weights)
+        except ValueError as error:
+            raise RuntimeError(f"histogram(): {error}") from None
+        return np.concatenate(parts).astype(x.dtype)
+
+    both = compute(count, input, bins, weight)
+    return Histogram(both[: len(both) // 2].clone(), both[len(both) // 2 :].clone())

@@ -5,24 +5,21 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from minigrad._kernels import kernels
-from minigrad.engine import Array, Fused, Shape
-from minigrad.ops.layout import channels_last, to_first
+from minigrad._kernels import kernels, to_first
+from minigrad.engine import Array, Fused, Shape, Tensor, mode, wrap
+from minigrad.ops.layout import channels_last
 from minigrad.ops.maths import where
 from minigrad.ops.operands import Pair, check_floats, pair_of
 from minigrad.ops.windows import Two, Window, spans, unfold
 
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
-
 
 class MaxPool2d(Fused):
-    def __init__(self, window: Window) -> None:
-        self.window = window
+    def __init__(self, window: Window, for_backward: bool) -> None:
+        self.window, self.for_backward = window, for_backward
 
     def twin(self, x: Tensor) -> Tensor:
         windows = unfold(x, self.window, -math.inf)
@@ -32,15 +29,15 @@ class MaxPool2d(Fused):
         return windows.gather(2, winners).squeeze(2)
 
     def forward(self, x: Array) -> Array:
-        x = channels_last(x)
-        self.geometry = x.shape, spans(self.window, *x.shape[1:3])
-        y, self.kept = kernels[x.dtype].max_pool(x, self.geometry[1], bool(self.parents))
+        images = channels_last(x)
+        self.geometry = images.shape, spans(self.window, *x.shape[2:])
+        y, winners = kernels[x.dtype].max_pool(images, self.geometry[1], self.for_backward)
+        self.save(x=x, winners=winners)
         return to_first(y)
 
     def gradients(self, grad: Array) -> tuple[Array]:
-        self.saved(0)  # raises if the graph has been freed
-        kernel = kernels[grad.dtype]
-        return (to_first(kernel.max_pool_backward(channels_last(grad), self.kept, *self.geometry)),)
+        kernel, winners = kernels[grad.dtype], self.saved("winners")
+        return (to_first(kernel.max_pool_backward(channels_last(grad), winners, *self.geometry)),)
 
 
 class AvgPool2d(Fused):
@@ -55,19 +52,25 @@ class AvgPool2d(Fused):
         dtype, x = x.dtype, x.double() * shrink
         for axis, table in enumerate(self.windows[:2], 2):  # sum down, then across
             start, taps, offsets = table[:, :1], table[:, 2:], np.arange(table[:, 2].max())
-            inside = x.wrap((offsets < taps)[..., None] if axis == 2 else offsets < taps)
+            inside = wrap((offsets < taps)[..., None] if axis == 2 else offsets < taps)
             pixels = x[(*[slice(None)] * axis, start + offsets * (offsets < taps))]
             x = where(inside, pixels, 0).sum(axis + 1)
         return (x * x.new_tensor(self.scale / shrink)).to(dtype)
 
     def forward(self, x: Array) -> Array:
-        x, self.scale = channels_last(x), self.scale.astype(x.dtype)
+        self.save(x=x)
+        x, scale = channels_last(x), self.scale.astype(x.dtype)
         self.input_shape = x.shape
-        return to_first(kernels[x.dtype].window_sums(x, self.windows, None, None, self.scale))
+        return to_first(kernels[x.dtype].window_sums(x, self.windows, None, None, scale))
 
     def gradients(self, grad: Array) -> tuple[Array]:
         dx, _ = kernels[grad.dtype].window_sums_backward(
-            channels_last(grad), None, self.input_shape, self.windows, None, self.scale
+            channels_last(grad),
+            None,
+            self.input_shape,
+            self.windows,
+            None,
+            self.scale.astype(grad.dtype),
         )
         return (to_first(dx),)
 
@@ -113,7 +116,7 @@ def max_pool2d(
     window = _window(
         _images("max_pool2d", input), kernel_size, stride, padding, dilation, ceil_mode
     )
-    return _pool(MaxPool2d(window), input)
+    return _pool(MaxPool2d(window, input.tracked and mode.grad), input)
 
 
 def avg_pool2d(

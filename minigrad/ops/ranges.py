@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.engine import Array, DType, quietly
+from minigrad.engine import Array, DType
 
 SMALLEST, LARGEST = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
 
@@ -63,10 +63,9 @@ def widely(function: Callable[..., Any], a: Any, b: Any) -> Array:
     """function(a, b) of an array and a number beyond its dtype, computed in a wider one."""
     array, number = (a, b) if isinstance(a, np.ndarray) else (b, a)
     wide = float if array.dtype.kind == "f" else np.int64 if abs(number) < 2**31 else object
-    result = np.asarray(quietly(function, np.asarray(a, wide), np.asarray(b, wide)))
+    result = np.asarray(function(np.asarray(a, wide), np.asarray(b, wide)))
     if result.dtype.kind == "b":
         return result
     if array.dtype.kind != "f":
         check_fits(result, array.dtype)
-    narrow: Array = quietly(result.astype, array.dtype)
-    return narrow
+    return result.astype(array.dtype)

@@ -5,44 +5,15 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from minigrad._kernels import empty, kernels
-from minigrad.engine import Array, DType, Op, Shape, mode
-from minigrad.ops.layout import is_channels_last, to_last
-from minigrad.ops.operands import (
-    BOOL,
-    FLOAT64,
-    Dims,
-    axes_of,
-    check_floats,
-    check_tensors,
-    listed_axes,
-    sizes_of,
-)
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def numpy_names(function: F) -> F:
-    """Also accept `axis=` for `dim=` and `keepdims=` for `keepdim=`. Refuse `mean(2, 3)`."""
-    names = {"axis": "dim", "keepdims": "keepdim"}
-    takes_flag = function.__code__.co_varnames[2:3] in (("keepdim",), ("unbiased",))
-
-    @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if takes_flag and len(args) > 2 and type(args[2]) is int:
-            raise TypeError(f"{function.__name__}(): give several dimensions as one tuple")
-        for name in names.keys() & kwargs if kwargs else ():
-            kwargs[names[name]] = kwargs.pop(name)
-        return function(*args, **kwargs)
-
-    return call  # type: ignore[return-value]
+from minigrad.compat.names import numpy_names
+from minigrad.engine import Array, DType, Op, Shape, Tensor, compute
+from minigrad.engine.dtypes import BOOL, FLOAT64
+from minigrad.ops.operands import Dims, axes_of, check_floats, check_tensors, listed_axes, sizes_of
 
 
 @functools.lru_cache(1024)
@@ -71,13 +42,10 @@ def count_of(shape: Shape, axes: Shape) -> int:
 def sums(x: Array, axes: Shape, shape: Shape, average: bool = False) -> Array:
     """Sums of floats, into `shape`. They are gathered, and for an average divided, in float64."""
     sizes = _as_channels(x.shape, axes)
-    if mode.naive or sizes is None or not x.size:
+    if sizes is None:
         total = x.sum(axes, FLOAT64) / (count_of(x.shape, axes) if average else 1)
         return np.asarray(total, x.dtype, order="C").reshape(shape)
-    kernel = kernels[x.dtype].channel_means if average else kernels[x.dtype].channel_sums
-    if x.ndim >= 4 and is_channels_last(x) and axes == (0, *range(2, x.ndim)):
-        x, sizes = to_last(x), (x.shape[1], 1)
-    result: Array = kernel(x, *sizes).reshape(shape)
+    result: Array = kernels[x.dtype].channel_sums(x, *sizes, average).reshape(shape)
     return result
 
 
@@ -181,8 +149,8 @@ def mean(
 
 def _truth(reduce: Callable[..., Any], x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
     check_tensors(reduce.__name__, x)
-    result = reduce(x.array, listed_axes(dim, x.array.ndim), keepdims=keepdim)
-    return x.wrap(np.asarray(result, x.dtype if x.dtype == np.uint8 else BOOL, order="C"))
+    axes, dtype = listed_axes(dim, x.array.ndim), x.dtype if x.dtype == np.uint8 else BOOL
+    return compute(lambda x: np.asarray(reduce(x, axes, keepdims=keepdim), dtype, order="C"), x)
 
 
 @numpy_names

@@ -6,18 +6,16 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from minigrad._kernels import empty
-from minigrad.engine import Array, Op, Shape, View
+from minigrad._kernels import empty, is_channels_last
+from minigrad.compat.names import numpy_names
+from minigrad.engine import Array, Op, Shape, Tensor, View
 from minigrad.ops import layout
+from minigrad.ops.index import Index
 from minigrad.ops.operands import Dims, axis_of, check_tensors, common_dtype, listed_axes, sizes_of
-from minigrad.ops.reduce import numpy_names
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
 
 
 class Reshape(View):
@@ -77,6 +75,12 @@ def _part(axis: int, start: int, stop: int) -> tuple[slice, ...]:
     return (*[slice(None)] * axis, slice(start, stop))
 
 
+class Slice(Index):
+    """A part of a gradient. Nobody writes to one, so it need not be set up as a view."""
+
+    apply = Op.apply
+
+
 class Cat(Op):
     def __init__(self, axis: int) -> None:
         self.axis = axis
@@ -85,18 +89,13 @@ class Cat(Op):
         self.ends = list(itertools.accumulate((x.shape[self.axis] for x in arrays), initial=0))
         first = arrays[0]
         shape = (*first.shape[: self.axis], self.ends[-1], *first.shape[self.axis + 1 :])
-        if layout.is_channels_last(first):
-            result = layout.to_first(empty((shape[0], *shape[2:], shape[1]), first.dtype))
-        else:
-            result = empty(shape, first.dtype)
+        result = empty(shape, first.dtype, is_channels_last(first))
         return np.concatenate(arrays, self.axis, out=result)
 
     def backward(self, grad: Tensor) -> list[Tensor]:
-        parts = [_part(self.axis, *ends) for ends in itertools.pairwise(self.ends)]
-        private = not (grad.tracked or grad.memory.shared)
-        if private and self.axis == 1 and layout.is_channels_last(grad.array):
-            return [grad.wrap(grad.array[part]) for part in parts]  # indexing would copy it first
-        return [grad[part] for part in parts]
+        return [
+            Slice(_part(self.axis, *ends)).apply(grad) for ends in itertools.pairwise(self.ends)
+        ]
 
 
 def reshape(input: Tensor, *size: Any, shape: Any = None) -> Tensor:
@@ -108,7 +107,7 @@ def reshape(input: Tensor, *size: Any, shape: Any = None) -> Tensor:
 def view(input: Tensor, *shape: Any, size: Any = None) -> Tensor:
     """The same memory in another shape."""
     result = reshape(input, *shape, shape=size)
-    if result.memory is not input.memory and result.array.size:
+    if not result.shared and result.array.size:
         raise RuntimeError(
             "view size is not compatible with the tensor's size and stride (was it transposed or "
             "sliced?). Use .reshape(...) instead"
@@ -224,7 +223,7 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
         raise RuntimeError(
             f"Sizes of tensors must match except in dimension {axis}, got {sorted(set(shapes))}"
         )
-    return Cat(axis).run(tensors)
+    return Cat(axis).apply(*tensors)
 
 
 class Stack(Op):
@@ -235,7 +234,9 @@ class Stack(Op):
         return layout.contiguous(np.moveaxis(np.array(arrays), 0, self.axis))
 
     def backward(self, grad: Tensor) -> list[Tensor]:
-        return [grad[(*[slice(None)] * self.axis, i)] for i in range(grad.shape[self.axis])]
+        return [
+            Slice((*[slice(None)] * self.axis, i)).apply(grad) for i in range(grad.shape[self.axis])
+        ]
 
 
 @numpy_names
@@ -245,7 +246,7 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     shapes = {x.array.shape for x in tensors}
     if len(shapes) != 1:
         raise RuntimeError(f"stack expects each tensor to be equal size, got {sorted(shapes)}")
-    return Stack(axis_of(dim, tensors[0].ndim + 1)).run(tensors)
+    return Stack(axis_of(dim, tensors[0].ndim + 1)).apply(*tensors)
 
 
 @numpy_names

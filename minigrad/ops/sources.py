@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from minigrad._kernels import empty
-from minigrad.engine import Array, DType, Shape, Value, quietly
-from minigrad.ops.operands import FLOAT32, check_dtype
+from minigrad.engine import Array, DType, Shape, Tensor
+from minigrad.engine.dtypes import FLOAT32, check_dtype
 from minigrad.ops.ranges import check_fits
 
 
@@ -18,10 +18,10 @@ def check_shape(shape: Shape) -> Shape:
 
 def filled(shape: Shape, value: Any, dtype: DType) -> Array:
     array = empty(check_shape(shape), dtype)
-    value = value.array.item() if isinstance(value, Value) else value
+    value = value.item() if isinstance(value, Tensor | np.ndarray) else value
     check_fits(value, dtype)
     try:
-        quietly(array.fill, value)
+        array.fill(value)
     except (OverflowError, ValueError):
         raise RuntimeError(f"{value!r} cannot be converted to {dtype}") from None
     return array
@@ -29,7 +29,7 @@ def filled(shape: Shape, value: Any, dtype: DType) -> Array:
 
 def array_of(data: Any, dtype: DType | None = None) -> Array:
     """Python floats become float32; arrays and tensors keep their dtype."""
-    array = np.asarray(data.array if isinstance(data, Value) else _unwrapped(data))
+    array = np.asarray(data.array if isinstance(data, Tensor) else _unwrapped(data))
     if array.dtype.kind not in "biuf":
         raise TypeError(
             f"cannot make a tensor of {type(data).__name__} data of dtype {array.dtype}"
@@ -40,7 +40,7 @@ def array_of(data: Any, dtype: DType | None = None) -> Array:
     elif dtype.kind in "iu":  # a float may round to infinity, but an integer must not wrap
         check_fits(array, dtype)
     result = empty(array.shape, dtype)
-    quietly(np.copyto, result, array, "unsafe")
+    np.copyto(result, array, "unsafe")
     return result
 
 
@@ -55,7 +55,7 @@ def _is_plain(items: Any) -> bool:
 
 def _unwrapped(data: Any) -> Any:
     """A tensor of one element inside a list counts as a number."""
-    if isinstance(data, Value):
+    if isinstance(data, Tensor):
         if data.array.size != 1:
             raise ValueError("a list of tensors cannot be made a tensor this way: use stack()")
         return data.array.reshape(())

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from minigrad.engine import Array, Op, Shape
-from minigrad.ops.index import pad
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
+from minigrad.engine import Array, Op, Shape, Tensor
+from minigrad.ops.padding import pad
 
 Two = tuple[int, int]  # for height and width
 

@@ -8,9 +8,9 @@ from minigrad.ops.layout import contiguous
 from minigrad.ops.windows import Two, Window
 
 
-def suits(image: Shape, weight: Array, window: Window) -> bool:
+def suits(image: Shape, weight: Shape, window: Window) -> bool:
     """For images of shape (C, H, W). The batch has no say, so it cannot change an image's bits."""
-    outputs, channels = weight.shape[:2]
+    outputs, channels = weight[:2]
     return (
         window[:2] == ((3, 3), (1, 1))
         and window.dilation == (1, 1)
@@ -19,7 +19,6 @@ def suits(image: Shape, weight: Array, window: Window) -> bool:
         and min(channels, outputs) >= 12  # with fewer, the transforms cost more than they save
         and channels * outputs <= 256 * 256
         and min(image[1:]) >= 6
-        and bool(weight.all())  # a masked tap's pixel would cancel only to rounding
     )
 
 

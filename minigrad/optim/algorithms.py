@@ -10,9 +10,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from minigrad._kernels import kernels
-from minigrad._tensor import Tensor
-from minigrad.engine import Array
+from minigrad.engine import write
 from minigrad.optim.optimizer import Optimizer, Settings
+from minigrad.tensors.tensor import Tensor
 
 
 class Rule(Optimizer):
@@ -46,10 +46,9 @@ def _count_step(state: Settings) -> int:
 
 
 def _in_kernel(
-    name: str, p: Tensor, grad: Tensor, first: Array | None, second: Array | None, settings: Any
+    name: str, p: Tensor, grad: Tensor, first: Tensor | None, second: Tensor | None, settings: Any
 ) -> None:
-    kernels[p.array.dtype].optimizer_step(name, p.array, grad.array, first, second, settings)
-    p.mark_written()
+    write(kernels[p.array.dtype].optimizer_step, (p, first, second), grad, name, settings)
 
 
 class SGD(Rule):
@@ -79,7 +78,7 @@ class SGD(Rule):
         if not momentum:
             return _in_kernel("sgd", p, grad, None, None, (lr, decay, 0, 0, False))
         share = 1 - group["dampening"] if state.get("momentum_buffer") is not None else 1
-        velocity = _buffer(state, "momentum_buffer", p).array
+        velocity = _buffer(state, "momentum_buffer", p)
         _in_kernel("sgd", p, grad, velocity, None, (lr, decay, momentum, share, group["nesterov"]))
 
 
@@ -102,7 +101,7 @@ class Adagrad(Rule):
 
     def update(self, p: Tensor, grad: Tensor, state: Settings, group: Settings) -> None:
         lr = group["lr"] / (1 + (_count_step(state) - 1) * group["lr_decay"])
-        squares = _buffer(state, "sum", p, group["initial_accumulator_value"]).array
+        squares = _buffer(state, "sum", p, group["initial_accumulator_value"])
         _in_kernel("adagrad", p, grad, squares, None, (lr, group["weight_decay"], group["eps"]))
 
 
@@ -141,7 +140,7 @@ class Adam(Rule):
         step = _count_step(state)
         root = math.sqrt(1 - beta2**step)
         lr, eps = lr * root / (1 - beta1**step), group["eps"] * root
-        m, v = _buffer(state, "exp_avg", p).array, _buffer(state, "exp_avg_sq", p).array
+        m, v = _buffer(state, "exp_avg", p), _buffer(state, "exp_avg_sq", p)
         _in_kernel("adam", p, grad, m, v, (lr, decay, eps, beta1, beta2, shrink))
 
 

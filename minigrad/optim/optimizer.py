@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from minigrad._tensor import Tensor
-from minigrad.engine.mode import enable_grad, no_grad
 from minigrad.nn.module import clear_gradients
+from minigrad.tensors.switches import enable_grad, no_grad
+from minigrad.tensors.tensor import Tensor
 
 Settings = dict[str, Any]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from minigrad._device import conversion
+from minigrad.compat.devices import conversion
 from minigrad.nn.module import Module
 from minigrad.nn.utils.population import measuring, run_batches
 

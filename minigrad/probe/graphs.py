@@ -9,16 +9,17 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from minigrad._tensor import Tensor
 from minigrad.autograd.borrowing import same_random_state
-from minigrad.engine import Fused, Op, Shape, gradients
+from minigrad.engine import Fused, Op, Shape
+from minigrad.engine.gradients import gradients, seeded
 from minigrad.engine.mode import Switch
 from minigrad.nn import Module
 from minigrad.nn.members import members
 from minigrad.ops.operands import check_tensors
 from minigrad.probe.statistics import rms
 from minigrad.probe.table import Table, printable
-from minigrad.probe.walk import ops_behind, parents_of
+from minigrad.probe.walk import parents_of, visible_ops
+from minigrad.tensors.tensor import Tensor
 from minigrad.utils import files
 
 LARGEST_PICTURE = 300  # nodes; Jupyter shows a larger graph as a table
@@ -97,20 +98,19 @@ class GradientSizes(dict[Any, float]):
         pass
 
     def backward(self, op: Op, grad: Tensor, input_grads: Sequence[Tensor | None]) -> None:
-        self[op] = _one_number(grad)
+        if isinstance(grad, Tensor):  # a go-between gets Parts
+            self[op] = _one_number(grad)
 
 
 def _measure(loss: Tensor, nodes: list[Any]) -> dict[Any, float] | None:
     """A backward pass that frees nothing, calls no hook and writes no `.grad`."""
     sizes = GradientSizes()
-    with ExitStack() as undo, same_random_state(), Switch("watcher", sizes):
+    with ExitStack() as undo, same_random_state(), Switch(watcher=sizes):
         for node in nodes:
-            for name in ("hooks", "retained"):
-                if getattr(node, name, None):
-                    undo.callback(setattr, node, name, getattr(node, name))
-                    setattr(node, name, None)
+            undo.callback(setattr, node, "hooks", node.hooks)
+            node.hooks = None
         try:
-            leaves = gradients([loss], [None], None, True, False)
+            leaves = gradients(seeded(loss, None), None, True, False)
         except RuntimeError:  # it is no scalar, or its saved values are freed or overwritten
             return None
     return sizes | {leaf: _one_number(grad) for leaf, grad in leaves.items()}
@@ -130,7 +130,8 @@ def _names(model: Module | Mapping[str, Tensor] | None, named: dict[str, Any]) -
 def _arguments(op: Op, labels: dict[Any, str]) -> list[str]:
     """An input that needs no gradient is "_", or its value if it is a number that was saved."""
     parents = parents_of(op)
-    saved = op.arrays if op.keeps_inputs and op.arrays else [None] * len(parents)
+    by_id = {id(value): value for value in (op.kept or {}).values()}
+    saved = [by_id.get(op.ids[i]) if by_id else None for i in range(len(parents))]
     constants = [f"{x:.8g}" if isinstance(x, int | float) else "_" for x in saved]
     return [c if parent is None else labels[parent] for parent, c in zip(parents, constants)]
 
@@ -149,7 +150,7 @@ def graph(
             "computed under no_grad()"
         )
     given, root = _names(model, names), tensor.grad_fn or tensor
-    order = [node for op in ops_behind([root]) for node in (*parents_of(op), op)] + [root]
+    order = [node for op in visible_ops([root]) for node in (*parents_of(op), op)] + [root]
     numbers = {node: n for n, node in enumerate(dict.fromkeys(x for x in order if x is not None))}
     labels = {node: given.get(node, f"%{number}") for node, number in numbers.items()}
 

@@ -9,18 +9,18 @@ from html import escape
 from typing import Any, NamedTuple
 
 from minigrad import nn
-from minigrad._tensor import Tensor
 from minigrad.autograd import grad
 from minigrad.autograd.borrowing import borrowed
 from minigrad.engine import Op, View
-from minigrad.engine.mode import enable_grad, naive
-from minigrad.nn.members import tensors_in
+from minigrad.nn.criteria import Loss
+from minigrad.nn.members import copied, tensors_in
 from minigrad.nn.normalization import BatchNorm
-from minigrad.nn.stateless import Loss
 from minigrad.ops import arithmetic, batch_norm, conv, index, maths, matmul, pooling, reduce
 from minigrad.ops.cross_entropy import CrossEntropy
 from minigrad.probe.table import as_html, printable
-from minigrad.probe.walk import check_model, copied, ops_behind, parents_of
+from minigrad.probe.walk import check_model, parents_of, visible_ops
+from minigrad.tensors.switches import enable_grad, naive
+from minigrad.tensors.tensor import Tensor
 
 FEWEST_VALUES = 8  # per channel; Wu and He (2018) lose 1 point at a batch of 8, 4 at 4, 11 at 2
 
@@ -47,7 +47,7 @@ class Pass:
                 member.register_forward_hook(self.called)
         result = model(*inputs)
         self.outputs = [y for y in tensors_in(loss(result) if loss else result) if y.tracked]
-        self.ops = ops_behind(y.grad_fn for y in self.outputs)
+        self.ops = visible_ops(y.grad_fn for y in self.outputs)
         self.users: defaultdict[Any, list[Op | None]] = defaultdict(list)  # None is the caller
         for op in self.ops:
             for parent in parents_of(op):

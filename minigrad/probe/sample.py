@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from contextlib import ExitStack
 from typing import Any
@@ -9,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from minigrad import nn
-from minigrad._tensor import Tensor
-from minigrad.engine import Array, Op, quietly
-from minigrad.engine.hooks import Handle
-from minigrad.engine.value import now
+from minigrad._kernels import quietly
+from minigrad.engine import Array, Op
+from minigrad.engine.clock import now
+from minigrad.engine.hooks import Handle, hooks_of
 from minigrad.nn.members import tensors_in
 from minigrad.nn.normalization import BatchNorm
 from minigrad.ops.activations import Activation
 from minigrad.probe import statistics
-from minigrad.probe.walk import is_layer, ops_behind
+from minigrad.probe.walk import is_layer, visible_ops
+from minigrad.tensors.tensor import Tensor
 
 ACTIVATIONS = nn.Sigmoid, nn.Tanh, nn.ReLU, nn.LeakyReLU
 Values = dict[str, Any]  # by quantity
@@ -84,13 +86,13 @@ class Sample:
         self.layer_hooks.close()
         modules = [span for span in self.spans if span[3] in {c.__name__ for c in ACTIVATIONS}]
         # An activation called as a function has no module to hook, but it is in the graph.
-        for op in ops_behind([y.grad_fn for y in tensors_in(output)], self.started):
-            if isinstance(op, Activation) and op.arrays and op.arrays[0].size:
+        for op in visible_ops([y.grad_fn for y in tensors_in(output)], self.started):
+            if isinstance(op, Activation) and op.kept and math.prod(op.shape):
                 if not any(start < op.time < end for start, end, *_ in modules):
-                    values, kind = {}, op.name()
-                    if op.keeps_inputs:
-                        values = quietly(statistics.of_activation_input, op.arrays[0], self.unit)
-                    y = op.arrays[-1] if op.keeps_output else op.forward(op.arrays[0])
+                    values, kind, x = {}, op.name(), op.kept.get("x")
+                    if x is not None:
+                        values = quietly(statistics.of_activation_input, x, self.unit)
+                    y = op.kept["y"] if "y" in op.kept else op.forward(op.kept["x"])
                     self.measure_output(y, op, kind, values)
                     self.spans.append((op.time, op.time, f"{op.kernel}()", kind, values))
         if self.model in self.paths:
@@ -121,5 +123,4 @@ def _watch_gradient(node: Op | Tensor, quantity: str, values: Values) -> Handle:
         if isinstance(node, Op) or quantity not in values:  # a weight sees later batches too
             values[quantity] = statistics.rms(grad.array)
 
-    node.hooks = node.hooks or {}
-    return Handle(node.hooks, measure)
+    return Handle(hooks_of(node).functions, measure)

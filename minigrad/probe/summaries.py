@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-from minigrad._tensor import Tensor
 from minigrad.autograd.borrowing import borrowed
-from minigrad.engine.mode import no_grad
 from minigrad.nn import Module
-from minigrad.nn.members import tensors_in
+from minigrad.nn.members import copied, tensors_in
 from minigrad.probe.table import Table
-from minigrad.probe.walk import check_model, copied, is_layer
+from minigrad.probe.walk import check_model, is_layer
+from minigrad.tensors.switches import no_grad
+from minigrad.tensors.tensor import Tensor
 
 
 class Summary(Table):

@@ -3,29 +3,23 @@
 from collections.abc import Iterable
 from typing import Any
 
-from minigrad._tensor import Tensor
-from minigrad.autograd.function import Output
+from minigrad.autograd.function import Call, Output
 from minigrad.engine import Op
+from minigrad.engine.pruning import ops_behind
 from minigrad.nn import Module
+from minigrad.ops.index import Collect
 
 
 def parents_of(op: Op) -> list[Any]:
     """Where each input came from: an op, a leaf or None. A Function counts as one op."""
     if isinstance(op, Output):
         return list(op.call.parents[: len(op.call.input_shapes)])
-    return list(op.parents)
+    return [node.parents[0] if isinstance(node, Collect) else node for node in op.parents]
 
 
-def ops_behind(nodes: Iterable[Any], since: int = 0) -> list[Op]:
-    """The ops that these nodes were computed by, in the order in which they ran."""
-    found: set[Op] = set()
-    stack = list(nodes)
-    while stack:
-        node = stack.pop()
-        if isinstance(node, Op) and node.time > since and node not in found:
-            found.add(node)
-            stack += parents_of(node)
-    return sorted(found, key=lambda op: op.time)
+def visible_ops(nodes: Iterable[Any], since: int = 0) -> list[Op]:
+    """The ops that these nodes were computed by, without the engine's go-betweens."""
+    return [op for op in ops_behind(nodes, since) if not isinstance(op, Call | Collect)]
 
 
 def is_layer(module: Module) -> bool:
@@ -45,12 +39,3 @@ def check_model(name: str, model: Any, inputs: tuple[Any, ...] | None = None) ->
 
 def _is_shape(value: Any) -> bool:
     return isinstance(value, tuple | list) and all(type(n) is int for n in value)
-
-
-def copied(value: Any) -> Any:
-    """An input that a model may write to, outside the user's graph."""
-    if type(value) in (list, tuple):
-        return type(value)(map(copied, value))
-    if type(value) is dict:
-        return {key: copied(item) for key, item in value.items()}
-    return value.wrap(value.array.copy()) if isinstance(value, Tensor) else value

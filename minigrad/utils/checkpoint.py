@@ -11,8 +11,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from minigrad._kernels import with_room
-from minigrad._tensor import from_array
+from minigrad._kernels import quietly
+from minigrad.tensors.tensor import from_array
 from minigrad.utils import files
 from minigrad.utils.nesting import Arrays, flatten, unflatten
 
@@ -77,7 +77,7 @@ class _Refused(Exception):
 
 def _check_room(size: int, header_size: int) -> None:
     """safetensors aborts if memory runs out, so first ask NumPy for all that it may need."""
-    with_room(np.empty, 2 * size + 8 * header_size + 2**22, np.uint8)
+    quietly(np.empty, 2 * size + 8 * header_size + 2**22, np.uint8)
 
 
 def _read(f: File) -> tuple[str | None, Arrays]:

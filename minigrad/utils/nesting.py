@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from minigrad._device import device
-from minigrad._tensor import Size, Tensor, from_array
+from minigrad.compat.devices import device
 from minigrad.nn import Parameter
+from minigrad.tensors.tensor import Size, Tensor, from_array
 
 Arrays = dict[str, NDArray[Any]]
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from minigrad._creation import from_numpy
-from minigrad._tensor import Tensor
+from minigrad.tensors.creation import from_numpy
+from minigrad.tensors.tensor import Tensor
 from minigrad.utils.data.dataset import Dataset, Indices
 from minigrad.vision import sources, transforms
 

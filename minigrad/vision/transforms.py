@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from minigrad._creation import from_numpy
-from minigrad._generator import stream
-from minigrad._tensor import Tensor, from_array
+from minigrad.tensors.creation import from_numpy
+from minigrad.tensors.generator import stream
+from minigrad.tensors.tensor import Tensor, from_array
 
 Array = NDArray[Any]
 Transform = Callable[[Any], Any]

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from minigrad._creation import from_numpy
-from minigrad._tensor import Tensor
 from minigrad.ops.shape import stack
+from minigrad.tensors.creation import from_numpy
+from minigrad.tensors.tensor import Tensor
 
 
 def make_grid(

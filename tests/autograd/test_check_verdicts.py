@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import minigrad
-from minigrad import check, nn
+from minigrad import nn
 from minigrad.autograd import Function, GradcheckError, gradcheck, gradgradcheck
+from minigrad.commands import check
 from minigrad.engine import Fused, Op
 from minigrad.nn import functional as F
 from minigrad.ops.batch_norm import BatchNorm
@@ -31,13 +32,12 @@ def as_function(forward, backward):
 
 def as_op(forward, backward):
     class Custom(Op):
-        keeps_inputs = True
-
         def forward(self, x):
+            self.save(x=x)
             return forward(minigrad.tensor(x)).numpy()
 
         def backward(self, grad):
-            return (backward(self.input(0, grad), grad),)
+            return (backward(self.saved("x"), grad),)
 
     return lambda x: Custom().apply(x)
 
@@ -48,10 +48,11 @@ def as_fused(forward, backward):
             return forward(x)
 
         def forward(self, x):
+            self.save(x=x)
             return forward(minigrad.tensor(x)).numpy()
 
         def gradients(self, grad):
-            return (backward(self.saved(0), grad),)
+            return (backward(self.saved("x"), grad),)
 
     return lambda x: Custom().apply(x)
 

@@ -84,11 +84,12 @@ def test_one_wrong_element_of_a_large_tensor_is_found(place):
 @pytest.mark.parametrize("term", ["mean", "variance"])
 def test_a_batch_norm_backward_with_a_term_left_out_is_named(monkeypatch, term):
     def gradients(self, grad):
-        mean, variance = self.moments
+        mean, variance, _ = self.saved("moments")
         deviation = np.sqrt(variance + self.eps)
-        x_hat = (self.saved(0) - mean) / deviation
+        x_hat = (self.saved("x") - mean) / deviation
         kept = grad.mean(0) if term == "variance" else x_hat * (grad * x_hat).mean(0)
-        return self.saved(1) / deviation * (grad - kept), (grad * x_hat).sum(0), grad.sum(0)
+        dx = self.saved("gamma") / deviation * (grad - kept)
+        return dx, (grad * x_hat).sum(0), grad.sum(0)
 
     monkeypatch.setattr(BatchNorm, "gradients", gradients)
     message = failure(gradcheck, around(F.tanh), minigrad.randn(6, 3))

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import minigrad
-from minigrad import check
 from minigrad.autograd import GradcheckError, grad, gradcheck
+from minigrad.commands import check
 from minigrad.engine import Fused
 
 ATOL, RTOL = 1e-5, 1e-3

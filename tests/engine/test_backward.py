@@ -147,8 +147,7 @@ def test_errors(call, error, cause):
     [
         (lambda op, grad: (grad,), "Slip must return a tuple of 2"),
         (lambda op, grad: grad, "Slip must return a tuple of 2"),  # whose length happens to fit
-        (lambda op, grad: (op.input(0, grad), None), "set keeps_inputs"),
-        (lambda op, grad: (op.output(grad), None), "set keeps_output"),
+        (lambda op, grad: (op.saved("x"), None), "saved no 'x'"),
     ],
 )
 def test_slips_in_writing_an_op_are_errors(backward, complaint):

@@ -7,7 +7,7 @@ import numpy as np
 import minigrad
 from minigrad._kernels import supported_builds, use_build
 from minigrad.autograd import grad
-from minigrad.check import TWIN_TOLERANCE
+from minigrad.commands.check import TWIN_TOLERANCE, twins_on_numpy
 
 LAYOUTS = ["plain"] * 3 + ["channels last"] * 2 + ["permuted", "spaced", "reversed", "broadcast"]
 
@@ -119,7 +119,7 @@ class Case:
             return [x.detach().numpy().copy() for x in (y, *grads)]
 
         def run_twin(change):
-            with minigrad.naive():
+            with twins_on_numpy():
                 return run(lambda x: np.array(change(x), np.float64, order="C"))
 
         expected = run_twin(lambda x: x)

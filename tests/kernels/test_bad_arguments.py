@@ -7,7 +7,8 @@ import pytest
 from numpy.lib.stride_tricks import as_strided
 
 import minigrad
-from minigrad import check, nn, ones, optim, tensor
+from minigrad import nn, ones, optim, tensor
+from minigrad.commands import check
 from minigrad.nn import functional as F
 
 REFUSALS = RuntimeError, ValueError, TypeError, IndexError, OverflowError, MemoryError

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from minigrad import lab
-from minigrad.lab import command, experiments, runner
+from minigrad.commands import lab as command
+from minigrad.lab import experiments, runner
 
 FINDINGS_TOOL = Path(__file__).parents[2] / "tools" / "findings.py"
 
@@ -122,6 +123,6 @@ def test_bad_options_are_refused(words, error, message, tmp_path):
 
 
 def test_importing_the_command_loads_nothing_heavy():
-    code = "import sys, minigrad.lab.command; print(*sys.modules)"
+    code = "import sys, minigrad.commands.lab; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"matplotlib", "tqdm", "pooch", "safetensors"} & set(loaded)

@@ -8,7 +8,8 @@ import sys
 
 import pytest
 
-from minigrad import cli, lab
+from minigrad import lab
+from minigrad.commands import main as cli
 from minigrad.lab import experiments, runner
 from minigrad.lab.experiments import inference
 from minigrad.lab.folders import FULL_MNIST, SAMPLE, Conditions

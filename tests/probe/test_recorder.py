@@ -85,7 +85,7 @@ def test_training_is_the_same_with_and_without():
     for a, b in zip(plain.state_dict().values(), watched.state_dict().values()):
         assert minigrad.equal(a, b)
     assert not any(m._hooks_before or m._hooks_after for m in watched.modules())
-    assert not any(p.hooks for p in watched.parameters())
+    assert not any(p.hooks and p.hooks.functions for p in watched.parameters())
 
 
 def test_memory_is_bounded_and_the_samples_stay_even():

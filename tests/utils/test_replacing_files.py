@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import minigrad
-from minigrad import cli
+from minigrad.commands import main as cli
 from minigrad.utils import files
 from minigrad.vision import catalog, download, sources
 

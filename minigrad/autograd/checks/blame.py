@@ -15,12 +15,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigrad._tensor import Tensor
 from minigrad.autograd.checks.jacobian import Jacobian
 from minigrad.autograd.function import Call, Output
 from minigrad.autograd.origin import Origin, origin
 from minigrad.engine import Array, Op
+from minigrad.engine.hooks import hooks_of
 from minigrad.engine.mode import Switch
+from minigrad.tensors.tensor import Tensor
 
 MISMATCH = "its backward does not match its forward"
 KINK = "it has a kink or a jump at this point, so no derivative. Move the input a little"
@@ -54,7 +55,8 @@ class Tape:
         self.constants: list[tuple[Op, Any]] = []  # gradients that have no graph of their own
 
     def forward(self, op: Op, inputs: Sequence[Any], output: Tensor) -> None:
-        self.steps.append(Step(op, origin(), [_numbers(x) for x in inputs], _numbers(output)))
+        if op.differentiable:
+            self.steps.append(Step(op, origin(), [_numbers(x) for x in inputs], _numbers(output)))
 
     def backward(self, op: Op, grad: Tensor, input_grads: Sequence[Tensor | None]) -> None:
         used = [g if needed else None for needed, g in zip(op.needs, input_grads)]
@@ -69,7 +71,10 @@ class Tape:
 
         self.handed_on.clear()  # at second order, the function had a backward pass of its own
         for step in self.steps:
-            step.op.hooks = {**(step.op.hooks or {}), -1: partial(note, step.op)}
+            if isinstance(step.op, Call):  # its Outputs receive its gradients
+                self.received[step.op] = 0.0
+            else:
+                hooks_of(step.op).functions[-1] = partial(note, step.op)
 
     def outline(self) -> list[Any]:
         return [(step.op.name(), np.shape(step.output)) for step in self.steps]
@@ -93,12 +98,12 @@ def blame(
     @cache
     def nudged(step: float) -> Tape:
         tape = Tape()
-        with Switch("watcher", tape):
+        with Switch(watcher=tape):
             jacobian.nudged(name, column, step)
         return tape
 
     middle, up, down = Tape(), nudged(eps), nudged(-eps)
-    with Switch("watcher", middle):
+    with Switch(watcher=middle):
         outputs = jacobian.function()
         if not up.outline() == middle.outline() == down.outline():
             return "The function takes another path when that element is nudged: it is at a kink."

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from minigrad._tensor import Tensor, from_array
-from minigrad.autograd.gradients import grad
 from minigrad.engine import Array
+from minigrad.engine.gradients import grad
 from minigrad.engine.mode import Switch
+from minigrad.tensors.tensor import Tensor, from_array
 
 ROUNDING = 4 * np.finfo(float).eps  # relative, in a value that took a few ops to compute
 
@@ -40,7 +40,7 @@ def gradients(
     outputs: Sequence[Tensor], weights: Sequence[Tensor], xs: list[Tensor], create_graph: bool
 ) -> list[Tensor]:
     """The gradients of sum(weights * outputs). The weights are copied: a backward may write."""
-    with Switch("grad", True):
+    with Switch(grad=True):
         seeds = [w.clone() for y, w in zip(outputs, weights) if y.tracked]
     if not seeds:
         return [x.new_zeros(x.shape) for x in xs]

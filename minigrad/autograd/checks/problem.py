@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from minigrad._tensor import Tensor, from_array
 from minigrad.autograd.borrowing import borrowed, same_random_state, seeded
 from minigrad.autograd.checks.jacobian import Jacobian, gradients, shaped_like
 from minigrad.autograd.checks.weights import random_weights
-from minigrad.autograd.gradients import listed
 from minigrad.engine import Array
+from minigrad.engine.gradients import listed
 from minigrad.engine.mode import Switch
 from minigrad.nn.members import contents, members, tensors_in
 from minigrad.nn.module import Module
+from minigrad.tensors.tensor import Tensor, from_array
 
 DROPOUT_SEED = 0xB5E1_73C9  # any will do, so long as every run has the same
 
@@ -61,7 +61,7 @@ class Problem:
         """Each call starts from the same buffers and random state, so dropout repeats its mask."""
         for buffer, start in self.buffers:
             buffer.data = from_array(start.copy())
-        with same_random_state(), Switch("grad", True):
+        with same_random_state(), Switch(grad=True):
             result = self.func(*[x.clone() if isinstance(x, Tensor) else x for x in self.inputs])
         outputs = [y for y in tensors_in(result) if y.is_floating_point()]
         if not outputs:

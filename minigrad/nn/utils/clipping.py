@@ -3,10 +3,10 @@
 import warnings
 from collections.abc import Iterable, Iterator
 
-from minigrad._creation import tensor
-from minigrad._tensor import Tensor
-from minigrad.engine.mode import no_grad
 from minigrad.ops.shape import stack
+from minigrad.tensors.creation import tensor
+from minigrad.tensors.switches import no_grad
+from minigrad.tensors.tensor import Tensor
 
 
 def clip_grad_norm_(

@@ -8,14 +8,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from minigrad._tensor import Tensor
 from minigrad.engine import Op
-from minigrad.engine.mode import Switch, naive, no_grad
+from minigrad.engine.clock import last_written
+from minigrad.engine.mode import Switch
 from minigrad.nn.layers import Conv2d, Linear
-from minigrad.nn.members import members, tensors_in
+from minigrad.nn.members import copied, members, tensors_in
 from minigrad.nn.module import Module, Parameter
 from minigrad.nn.normalization import BatchNorm
 from minigrad.nn.stateless import Identity
+from minigrad.tensors.switches import naive, no_grad
+from minigrad.tensors.tensor import Tensor
 
 M = TypeVar("M", bound=Module)
 Pairs = list[tuple[Any, BatchNorm]]  # a layer, and the BN after it
@@ -70,7 +72,7 @@ class _Trace:
         self.uses: Counter[Tensor] = Counter()
         self.calls: defaultdict[Any, list[Any]] = defaultdict(list)
         plain = Linear.forward, Conv2d.forward, BatchNorm.forward  # a subclass may do anything
-        with ExitStack() as hooks, naive(False), Switch("watcher", self):
+        with ExitStack() as hooks, naive(False), Switch(watcher=self):
             for layer in model.modules():
                 if type(layer).forward in plain and not (layer._hooks_before or layer._hooks_after):
                     hooks.enter_context(layer.register_forward_hook(self.called))
@@ -81,7 +83,7 @@ class _Trace:
 
     def run(self, model: Module) -> list[Tensor]:
         with no_grad():  # on a copy of the input, which forward may write to
-            return tensors_in(model(copy.deepcopy(self.x, _detached(tensors_in(self.x)))))
+            return tensors_in(model(copied(self.x)))
 
     def called(self, layer: Module, inputs: Sequence[Tensor], output: Tensor) -> None:
         self.calls[layer].append((inputs[0] if inputs else None, output))
@@ -100,12 +102,12 @@ class _Trace:
             and not bn.training  # a model may override eval()
             and y in makers
             and y.ndim == makers[y].weight.ndim  # so that BN's channels are the layer's outputs
-            and not (y.memory.shared or y.memory.written)
+            and not (y.shared or last_written(y.array))
             and all(self.uses[x] == 1 for x in (y, *makers[y].parameters(), *bn.parameters()))
         ]
 
     def survives(self, pairs: Pairs) -> bool:
-        """A use that is no op, such as a comparison, escapes the trace. So show everything but the
+        """A use that is no op, such as `.item()`, escapes the trace. So show everything but the
         BNs decoys far above and far below the layers' outputs, and then try the folded model."""
         for height in 1e6, -1e6:
             with ExitStack() as hooks:

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from minigrad._tensor import Tensor
-from minigrad.engine.mode import no_grad
 from minigrad.nn.module import Module
 from minigrad.nn.normalization import BatchNorm
+from minigrad.tensors.switches import no_grad
+from minigrad.tensors.tensor import Tensor
 
 
 @contextmanager

@@ -6,10 +6,10 @@ from typing import Any, Generic
 
 import numpy as np
 
-from minigrad._creation import from_numpy
-from minigrad._generator import Generator, stream
-from minigrad._tensor import Tensor
 from minigrad.ops.shape import stack
+from minigrad.tensors.creation import from_numpy
+from minigrad.tensors.generator import Generator, stream
+from minigrad.tensors.tensor import Tensor
 from minigrad.utils.data.dataset import Example, as_indices, whole_batch
 
 

@@ -9,8 +9,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from minigrad._generator import Generator, stream
-from minigrad._tensor import Tensor
+from minigrad.tensors.generator import Generator, stream
+from minigrad.tensors.tensor import Tensor
 
 Example = TypeVar("Example", covariant=True)
 Indices = NDArray[np.int64]

@@ -5,13 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from minigrad._creation import create, like, shape_of
-from minigrad._generator import Generator, default_generator, draw_normal, draw_uniform, stream
-from minigrad._tensor import Tensor, from_array
-from minigrad.engine import Array, DType
-from minigrad.ops.operands import FLOAT32, INT64, check_floats, sizes_of
+from minigrad.engine import Array, DType, compute
+from minigrad.engine.dtypes import FLOAT32, INT64
+from minigrad.ops.operands import check_floats, sizes_of
 from minigrad.ops.ranges import check_whole_numbers
 from minigrad.ops.sources import check_shape
+from minigrad.tensors.creation import like, shape_of
+from minigrad.tensors.generator import (
+    Generator,
+    default_generator,
+    draw_normal,
+    draw_uniform,
+    stream,
+)
+from minigrad.tensors.tensor import Tensor, create
 
 
 def manual_seed(seed: int) -> Generator:
@@ -32,13 +39,13 @@ def set_rng_state(new_state: Tensor) -> None:
 def rand(*sizes: Any, size: Any = None, generator: Any = None, **options: Any) -> Tensor:
     """Uniform numbers in [0, 1)."""
     shape = shape_of(sizes, size)
-    return create(lambda dtype: draw_uniform(shape, dtype, generator), FLOAT32, **options)
+    return create(draw_uniform, [shape, generator, 0, 1], FLOAT32, **options)
 
 
 def randn(*sizes: Any, size: Any = None, generator: Any = None, **options: Any) -> Tensor:
     """Standard normal numbers."""
     shape = shape_of(sizes, size)
-    return create(lambda dtype: draw_normal(shape, dtype, generator), FLOAT32, **options)
+    return create(draw_normal, [shape, generator, 0, 1], FLOAT32, **options)
 
 
 def normal(
@@ -47,10 +54,10 @@ def normal(
     """Normal numbers of a size, or one for each element of a tensor of means or deviations."""
     if size is not None:
         shape = sizes_of([size])
-        return create(lambda to: draw_normal(shape, to, generator, mean, std), FLOAT32, **options)
+        return create(draw_normal, [shape, generator, mean, std], FLOAT32, **options)
     both = mean + std
     check_floats("normal", both)
-    if np.any(std.array < 0 if isinstance(std, Tensor) else std < 0):
+    if (std < 0).any() if isinstance(std, Tensor) else std < 0:
         raise RuntimeError("normal() expects std >= 0")
     sample: Tensor = randn_like(both, generator=generator) * std + mean
     return sample.detach()
@@ -70,7 +77,7 @@ def randint(*args: Any, generator: Any = None, **options: Any) -> Tensor:
         check_whole_numbers(low, high - 1, dtype)
         return stream(generator).integers(low, high, shape).astype(dtype)
 
-    return create(draw, INT64, **options)
+    return create(draw, [], INT64, **options)
 
 
 def randint_like(input: Tensor, *args: Any, dtype: Any = None, **options: Any) -> Tensor:
@@ -86,7 +93,7 @@ def randperm(n: int, *, generator: Any = None, **options: Any) -> Tensor:
         check_whole_numbers(0, count - 1, dtype)
         return stream(generator).permutation(count).astype(dtype)
 
-    return create(draw, INT64, **options)
+    return create(draw, [], INT64, **options)
 
 
 def multinomial(
@@ -94,7 +101,11 @@ def multinomial(
 ) -> Tensor:
     """Indices drawn in proportion to the weights in `input`, or in each of its rows."""
     check_floats("multinomial", input)
-    rows = np.atleast_2d(input.array).astype(np.float64)
+    return compute(_draw_indices, input, num_samples, replacement, generator)
+
+
+def _draw_indices(input: Array, num_samples: int, replacement: bool, generator: Any) -> Array:
+    rows = np.atleast_2d(input).astype(np.float64)
     valid = np.isfinite(rows).all() and (rows >= 0).all() and rows.any(-1).all()
     if input.ndim not in (1, 2) or not valid:
         raise RuntimeError("expected 1-d or 2-d weights that are finite, >= 0 and not all 0")
@@ -105,7 +116,7 @@ def multinomial(
     else:  # a race of exponential clocks, each as fast as its weight
         speeds = rows / stream(generator).standard_exponential(rows.shape)
         drawn = list(np.argsort(-speeds, 1)[:, :num_samples])
-    return from_array(np.array(drawn, np.int64).reshape(*input.shape[:-1], num_samples))
+    return np.array(drawn, np.int64).reshape(*input.shape[:-1], num_samples)
 
 
 rand_like, randn_like = like(rand), like(randn)

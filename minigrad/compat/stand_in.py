@@ -4,13 +4,9 @@ import importlib
 import os
 import re
 import sys
-from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
 from typing import Any, cast
-
-from minigrad._tensor import Tensor
-from minigrad.nn.normalization import BatchNorm
 
 _ROOTS = {"torch": "minigrad", "torchvision": "minigrad.vision"}
 
@@ -34,34 +30,10 @@ def as_torch() -> None:
         )
     sys.meta_path.insert(0, _Importer())
     # A process that multiprocessing spawns inherits sys.path, but not the importer.
-    sys.path.insert(0, os.path.join(os.path.dirname(__file__), "_stand_ins"))
+    sys.path.insert(0, os.path.join(os.path.dirname(__file__), "stubs"))
 
 
-def run(script: str | os.PathLike[str], args: Sequence[str] = ()) -> None:
-    """Run a script as `python script args` would, with minigrad as its PyTorch."""
-    path = os.path.abspath(script)
-    try:
-        with open(path, "rb") as file:
-            source = file.read()
-    except OSError as error:
-        raise SystemExit(f"minigrad: cannot open {path}: {error.strerror}") from None
-    as_torch()
-    sys.argv = [os.fspath(script), *args]
-    sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
-    main = sys.modules["__main__"] = ModuleType("__main__")
-    main.__file__ = path
-    try:
-        exec(compile(source, path, "exec"), vars(main))
-    except Exception as error:
-        if isinstance(error, AttributeError) and isinstance(error.obj, Tensor):
-            error.add_note(f"If PyTorch has it, {_outside(f'Tensor.{error.name}')}")
-        # Report it as Python would: the traceback starts in the script, not here.
-        error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
-        sys.excepthook(type(error), error, error.__traceback__)
-        raise SystemExit(1) from None
-
-
-def _outside(name: str) -> str:
+def outside(name: str) -> str:
     return f"{name} is outside the subset of PyTorch that minigrad implements"
 
 
@@ -86,7 +58,7 @@ class _Importer:
             return None
         if _counterpart(name) is None:
             # Given no `name=`, `from torch import x` shows this message instead of its own.
-            raise ModuleNotFoundError(_outside(name))
+            raise ModuleNotFoundError(outside(name))
         return ModuleSpec(name, cast(Any, self), is_package=True)
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
@@ -100,11 +72,11 @@ class _Importer:
             if _counterpart(name) is not None:
                 return importlib.import_module(name)
             if attribute == "__file__" or not hasattr(ours, attribute):
-                raise AttributeError(_outside(name))
+                raise AttributeError(outside(name))
             setattr(module, attribute, getattr(ours, attribute))  # found directly next time
             return getattr(ours, attribute)
 
         public = getattr(ours, "__all__", [name for name in dir(ours) if name[0] != "_"])
         vars(module).update(__getattr__=look_up, __dir__=lambda: dir(ours), __all__=public)
         if module.__name__ == "torch.nn.modules.batchnorm":  # how scripts find every BN layer
-            vars(module)["_BatchNorm"] = BatchNorm
+            vars(module)["_BatchNorm"] = _counterpart("torch.nn").normalization.BatchNorm

@@ -1,7 +1,10 @@
 """`minigrad check`: every fused op against its twin, and against finite differences."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 
@@ -13,6 +16,7 @@ from minigrad.autograd.checks.jacobian import Tolerance
 from minigrad.autograd.checks.problem import Problem, posed
 from minigrad.autograd.checks.verdict import compare
 from minigrad.autograd.checks.weights import random_weights
+from minigrad.engine.dtypes import FLOAT32, FLOAT64
 from minigrad.nn import functional as F
 
 TWIN_TOLERANCE = {"float32": 1e-4, "float64": 1e-11}  # relative to the largest value
@@ -88,11 +92,31 @@ ROWS = [
 ]
 
 
+@contextmanager
+def twins_on_numpy() -> Iterator[None]:
+    """`naive()`, with NumPy in place of the primitives' kernels, so that those are checked too."""
+
+    def channel_sums(x: Any, channels: int, inner: int, average: bool) -> Any:
+        sums = x.reshape(-1 if x.size else 0, channels, inner).sum((0, 2), float)
+        return (sums / (x.size / max(channels, 1)) if average else sums).astype(x.dtype)
+
+    plain = {
+        "arithmetic": lambda function, a, b: function(a, b),
+        "contract": lambda a, b, batch_axes=0: np.matmul(a, b, order="C"),
+        "channel_sums": channel_sums,
+    }
+    stand_ins = {
+        dtype: SimpleNamespace(**vars(kernels[dtype]) | plain) for dtype in (FLOAT32, FLOAT64)
+    }
+    with minigrad.naive(), mock.patch.dict(kernels, stand_ins):
+        yield
+
+
 def twin_error(function: Callable[..., Tensor], inputs: Sequence[Tensor]) -> float:
     """The largest difference between kernels and twins, in the output or in any gradient."""
     sides = []
-    for use_twins in (False, True):
-        with minigrad.naive(use_twins):
+    for side in (minigrad.naive(False), twins_on_numpy()):
+        with side:
             y = function(*inputs)
             weights = y.new_tensor(random_weights(y.numel(), "twins").reshape(y.shape))
             sides.append([y, *grad(y, inputs, weights)])

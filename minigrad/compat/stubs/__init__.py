@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-from minigrad.alias import as_torch
+from minigrad.compat.stand_in import as_torch
 
 
 def stand_in(name: str) -> None:

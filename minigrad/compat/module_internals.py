@@ -6,13 +6,9 @@ Each works as it does there, or raises. Nothing here is needed to understand a M
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Iterator, MutableMapping
 from types import MappingProxyType
 from typing import Any
-
-from minigrad._tensor import Tensor
-from minigrad.engine.mode import no_grad
-from minigrad.nn import state
 
 
 class _Children(MutableMapping[str, Any]):
@@ -98,41 +94,3 @@ class TorchInternals:
 
     def _get_name(self) -> str:
         return type(self).__name__
-
-    def _apply(self: Any, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
-        """Replace each parameter, gradient and buffer by `fn` of it."""
-        for child in self.children() if recurse else ():
-            child._apply(fn)
-        for parameter in self._own_parameters().values():  # an optimizer may hold these
-            with no_grad():
-                for x in (parameter, parameter.grad):
-                    if x is not None and (new := fn(x)) is not x:
-                        x.data = new
-        for name, buffer in self._own_buffers().items():  # the caller may hold these
-            setattr(self, name, fn(buffer))
-        return self
-
-    def _save_to_state_dict(self, destination: state.State, prefix: str, keep_vars: bool) -> None:
-        state.save_own(self, destination, prefix, keep_vars)
-
-    def _load_from_state_dict(
-        self,
-        state_dict: state.State,
-        prefix: str,
-        local_metadata: state.State,
-        strict: bool,
-        missing_keys: list[str],
-        unexpected_keys: list[str],
-        error_msgs: list[str],
-    ) -> None:
-        keys = state.IncompatibleKeys(missing_keys, unexpected_keys)
-        state.load_own(self, state_dict, prefix, keys if strict else type(keys)([], []), error_msgs)
-
-    def _metadata_for_loading(self) -> state.State:
-        loader = type(self)._load_from_state_dict
-        if hasattr(self, "_version") and loader is not TorchInternals._load_from_state_dict:
-            raise NotImplementedError(
-                f"a state dict does not record {type(self).__name__}._version: remove it, and "
-                "tell versions apart by their keys, or by get_extra_state()"
-            )
-        return {"version": 1}

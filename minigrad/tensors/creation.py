@@ -5,18 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from minigrad._device import conversion
-from minigrad._tensor import Tensor, from_array
+from minigrad._kernels import quietly
 from minigrad.engine import Array, DType, Shape
-from minigrad.ops.operands import FLOAT32, INT64, check_dtype, check_tensors, sizes_of
+from minigrad.engine.dtypes import FLOAT32, INT64, check_dtype
+from minigrad.ops.operands import check_tensors, sizes_of
 from minigrad.ops.sources import array_of, check_shape, converted, filled
-
-
-def create(
-    make: Callable[[Any], Array], default: DType | None, requires_grad: bool = False, **to: Any
-) -> Tensor:
-    """The tensor of `make(dtype)`, with the options that all these functions share."""
-    return from_array(make(conversion(**to) or default), requires_grad)
+from minigrad.tensors.tensor import Tensor, create, on_memory_of
 
 
 def shape_of(sizes: tuple[Any, ...], size: Any) -> Shape:
@@ -27,7 +21,7 @@ def shape_of(sizes: tuple[Any, ...], size: Any) -> Shape:
 
 def tensor(data: Any, **options: Any) -> Tensor:
     """A copy of a number, nested lists or an array. Python floats become float32."""
-    return create(lambda dtype: array_of(data, dtype), None, **options)
+    return create(array_of, [data], None, **options)
 
 
 def from_numpy(array: Array) -> Tensor:
@@ -40,9 +34,7 @@ def from_numpy(array: Array) -> Tensor:
             "the array is byte-swapped or misaligned: use minigrad.tensor() to copy it"
         )
     check_dtype(array.dtype)
-    result = from_array(array.view(np.ndarray))
-    result.memory.shared = True
-    return result
+    return on_memory_of(array.view(np.ndarray))
 
 
 def as_tensor(data: Any, dtype: DType | None = None, device: Any = None) -> Tensor:
@@ -60,9 +52,9 @@ def is_tensor(value: object) -> bool:
 
 def full(size: Any, fill_value: Any, **options: Any) -> Tensor:
     """A tensor with one value everywhere."""
-    shape, default = sizes_of([size]), array_of(fill_value).dtype
+    shape, default = sizes_of([size]), quietly(array_of, fill_value).dtype
     default = FLOAT32 if default.kind == "f" else default
-    return create(lambda dtype: filled(shape, fill_value, dtype), default, **options)
+    return create(filled, [shape, fill_value], default, **options)
 
 
 def zeros(*sizes: Any, size: Any = None, **options: Any) -> Tensor:
@@ -78,7 +70,7 @@ def ones(*sizes: Any, size: Any = None, **options: Any) -> Tensor:
 def eye(n: int, m: int | None = None, **options: Any) -> Tensor:
     """The identity matrix."""
     rows, columns = check_shape((n, n if m is None else m))
-    return create(lambda dtype: np.eye(rows, columns, dtype=dtype), FLOAT32, **options)
+    return create(np.eye, [rows, columns, 0], FLOAT32, **options)
 
 
 def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Tensor:
@@ -89,13 +81,13 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Te
         raise RuntimeError(f"cannot step from {start} to {end} by {step}")
     values = np.arange(start, end, step)
     default = FLOAT32 if float in map(type, (start, end, step)) else INT64
-    return create(lambda dtype: converted(values, dtype), default, **options)
+    return create(converted, [values], default, **options)
 
 
 def linspace(start: Any, end: Any, steps: int, **options: Any) -> Tensor:
     """`steps` evenly spaced numbers from start to end."""
     values = np.linspace(float(start), float(end), check_shape((steps,))[0])
-    return create(lambda dtype: converted(values, dtype), FLOAT32, **options)
+    return create(converted, [values], FLOAT32, **options)
 
 
 def like(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -112,17 +104,3 @@ def like(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 zeros_like, ones_like, full_like = like(zeros), like(ones), like(full)
 empty, empty_like = zeros, zeros_like  # unset memory would only make bugs harder to repeat
-
-
-def _typed(name: str, dtype: DType) -> type:
-    class Constructor(type):
-        def __call__(cls, *args: Any) -> Tensor:
-            return Tensor(*args, dtype=dtype)
-
-        def __instancecheck__(cls, value: object) -> bool:
-            return isinstance(value, Tensor) and value.dtype == dtype
-
-    return Constructor(name, (), {"__doc__": f"Like `Tensor(...)`, in {dtype}."})
-
-
-FloatTensor, LongTensor = _typed("FloatTensor", FLOAT32), _typed("LongTensor", INT64)

@@ -1,35 +1,10 @@
-"""Tensors and their types as text."""
+"""Tensors as text."""
 
 from typing import Any
 
 import numpy as np
 
-from minigrad.engine import Array, DType, Value
-
-_TYPE_NAMES = {
-    "float32": "Float",
-    "float64": "Double",
-    "int64": "Long",
-    "int32": "Int",
-    "int16": "Short",
-    "int8": "Char",
-    "uint8": "Byte",
-    "bool": "Bool",
-}
-
-
-def type_name(dtype: DType) -> str:
-    return f"minigrad.{_TYPE_NAMES[dtype.name]}Tensor"
-
-
-def named(kind: Any) -> DType:
-    """The dtype for a dtype, a class such as FloatTensor, or such a class's name."""
-    name = kind if isinstance(kind, str) else getattr(kind, "__name__", "")
-    for dtype, short in _TYPE_NAMES.items():
-        if name.rpartition(".")[2] == f"{short}Tensor":
-            return np.dtype(dtype)
-    result: DType = np.dtype(kind)
-    return result
+from minigrad.engine import Array, Value
 
 
 def _number_format(array: Array) -> str:

@@ -10,11 +10,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from minigrad import _printing
-from minigrad._device import CPU, conversion
-from minigrad._generator import Generator, draw_normal, draw_uniform
-from minigrad.engine import Array, DType, Memory, Value, backward, mode
-from minigrad.engine.hooks import Handle
+from minigrad._kernels import same_place
+from minigrad.compat.devices import CPU, conversion
+from minigrad.compat.typed import dtype_named, type_name
+from minigrad.engine import Aliased, Array, DType, Value, aliasing, compute, gradients, mode, wrap
+from minigrad.engine.aliasing import Detach
+from minigrad.engine.clock import mark_written
+from minigrad.engine.dtypes import BOOL, FLOAT32, FLOAT64, INT64
+from minigrad.engine.hooks import Handle, hooks_of
 from minigrad.ops import (
     activations,
     arithmetic,
@@ -28,10 +31,11 @@ from minigrad.ops import (
 )
 from minigrad.ops import matmul as products
 from minigrad.ops import shape as shapes
-from minigrad.ops.operands import BOOL, FLOAT32, FLOAT64, INT64, axis_of, sizes_of
+from minigrad.ops.operands import axis_of, sizes_of
 from minigrad.ops.sources import array_of, filled
+from minigrad.tensors.generator import Generator, draw_normal, draw_uniform
+from minigrad.tensors.printing import describe
 
-_blank = object.__new__
 _Float = float  # methods of these three names hide the types inside the class
 _Int = int
 _Bool = bool
@@ -68,7 +72,7 @@ def _reflected(function: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Any]
     return method
 
 
-class Tensor(Value):
+class Tensor(Aliased):
     """An n-dimensional array that records how it was computed.
 
     `Tensor(data)` is float32, `Tensor(x)` is an alias of a tensor, and `Tensor(2, 3)` has that
@@ -76,24 +80,20 @@ class Tensor(Value):
     """
 
     def __init__(self, *args: Any, dtype: DType | None = None) -> None:
-        self.memory = Memory()
         dtype = dtype or (args[0].dtype if args and isinstance(args[0], Tensor) else FLOAT32)
         if args and isinstance(args[0], Size) or all(isinstance(n, int | np.integer) for n in args):
-            self.array = filled(sizes_of(args or [0]), 0, dtype)
-        elif len(args) == 1 and isinstance(args[0], Tensor):
-            vars(self).update(vars(args[0].to(dtype)[...]))  # an alias, which stays in the graph
-        elif len(args) == 1 and _can_share(args[0], dtype):
-            self.array, self.memory.shared = args[0].view(), True
-        elif len(args) == 1:
-            self.array = array_of(args[0], dtype)
-        else:
+            made = compute(filled, sizes_of(args or [0]), 0, dtype)
+        elif len(args) != 1:
             raise TypeError("Tensor() takes sizes, or one sequence or array of data")
-
-    def wrap(self, array: Array, memory: Memory | None = None) -> Tensor:
-        tensor = _blank(Tensor)
-        tensor.array = array
-        tensor.memory = memory or Memory()
-        return tensor
+        elif isinstance(args[0], Tensor):
+            made = args[0].to(dtype)[...]  # an alias, which stays in the graph
+        elif type(args[0]) is np.ndarray and args[0].dtype == dtype and args[0].flags.aligned:
+            made = on_memory_of(args[0])
+        else:
+            made = compute(array_of, args[0], dtype)
+        vars(self).update(vars(made))
+        if mode.watcher is not None:
+            mode.watcher.forward(Detach(), [made], self)
 
     # What it is
 
@@ -160,7 +160,7 @@ class Tensor(Value):
     @property
     def grad(self) -> Tensor | None:
         if self.grad_fn is not None:
-            self.check_history()
+            self.node()  # raises if a write has left its history out of date
         return self.gradient
 
     @grad.setter
@@ -173,12 +173,9 @@ class Tensor(Value):
                     f"cannot assign a {grad.dtype} gradient of shape {grad.array.shape} "
                     f"to a {self.dtype} tensor of shape {self.array.shape}"
                 )
-            grad.share()
         self.gradient = grad
 
-    def detach(self) -> Tensor:
-        """The same memory, outside the graph."""
-        return self.wrap(self.share(), self.memory)
+    detach = aliasing.detach
 
     @property
     def data(self) -> Tensor:
@@ -190,26 +187,25 @@ class Tensor(Value):
             raise TypeError(f".data must be a Tensor, got {type(data).__name__}")
         if self.tracked and not data.is_floating_point():
             raise RuntimeError(f"a tensor that requires grad cannot hold {data.dtype} data")
-        if data.array is not self.array:  # after x.data += y, it is
-            self.mark_written()
-            self.array, self.memory = data.share(), data.memory
+        if not same_place(data.array, self.array):  # after x.data += y, it is the same
+            mark_written(self.array)
+            self.array, self.shared = data.share(), True
+            if mode.watcher is not None:
+                mode.watcher.forward(Detach(), [data], self)
 
     def retain_grad(self) -> None:
         """Keep `.grad` although this is no leaf."""
         self._must_require_grad("retain its gradient")
         if self.grad_fn is not None:
-            self.grad_fn.retained = weakref.ref(self)
+            hooks_of(self.grad_fn).retained = weakref.ref(self)
 
     def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> Handle:
         """Call `hook(grad)` during backward. If it returns a tensor, that replaces `grad`."""
         self._must_require_grad("have a hook")
-        node = self.grad_fn or self
-        node.hooks = node.hooks or {}
-        return Handle(node.hooks, hook)
+        return Handle(hooks_of(self.node()).functions, hook)
 
     def _must_require_grad(self, purpose: str) -> None:
-        self.check_history()
-        if not self.tracked:
+        if self.node() is None:
             raise RuntimeError(f"a tensor that does not require grad cannot {purpose}")
 
     def backward(
@@ -220,9 +216,7 @@ class Tensor(Value):
         inputs: Any = None,
     ) -> None:
         """Add this tensor's gradient with respect to each leaf to that leaf's `.grad`."""
-        if inputs is not None:
-            inputs = [inputs] if isinstance(inputs, Tensor) else list(inputs)
-        backward([self], [gradient], inputs, retain_graph, create_graph)
+        gradients.backward([self], [gradient], retain_graph, create_graph, inputs=inputs)
 
     # Conversions
 
@@ -240,15 +234,15 @@ class Tensor(Value):
             raise RuntimeError(
                 "Can't call numpy() on a tensor that requires grad. Use tensor.detach().numpy()"
             )
-        return self.share().view()
+        return self.share()
 
     def to(self, *args: Any, copy: _Bool = False, **kwargs: Any) -> Tensor:
         """Convert to a dtype, or to another tensor's. The only device is the CPU."""
         dtype = conversion(*args, **kwargs) or self.array.dtype
-        return maths.cast(self, dtype) if copy or dtype != self.array.dtype else self
+        return maths.Cast(dtype).apply(self) if copy or dtype != self.array.dtype else self
 
     def type(self, dtype: Any = None, non_blocking: _Bool = False) -> Any:
-        return _printing.type_name(self.dtype) if dtype is None else self.to(_printing.named(dtype))
+        return type_name(self.dtype) if dtype is None else self.to(dtype_named(dtype))
 
     def type_as(self, other: Tensor) -> Tensor:
         return self.to(other)
@@ -276,16 +270,11 @@ class Tensor(Value):
 
     # New tensors of the same dtype
 
-    def _new(
-        self, make: Callable[[DType], Array], requires_grad: _Bool = False, **to: Any
-    ) -> Tensor:
-        return self.wrap(make(conversion(**to) or self.dtype)).requires_grad_(requires_grad)
-
     def new_tensor(self, data: Any, **options: Any) -> Tensor:
-        return self._new(lambda dtype: array_of(data, dtype), **options)
+        return create(array_of, [data], self.dtype, **options)
 
     def new_full(self, size: Any, fill_value: _Float, **options: Any) -> Tensor:
-        return self._new(lambda dtype: filled(sizes_of([size]), fill_value, dtype), **options)
+        return create(filled, [sizes_of([size]), fill_value], self.dtype, **options)
 
     def new_zeros(self, *sizes: Any, size: Any = None, **options: Any) -> Tensor:
         return self.new_full(sizes_of(sizes or [size]), 0, **options)
@@ -426,12 +415,12 @@ class Tensor(Value):
     def normal_(
         self, mean: _Float = 0, std: _Float = 1, *, generator: Generator | None = None
     ) -> Tensor:
-        return self.copy_(self.wrap(draw_normal(self.shape, self.dtype, generator, mean, std)))
+        return self.copy_(compute(draw_normal, self.shape, generator, mean, std, self.dtype))
 
     def uniform_(
         self, low: _Float = 0, to: _Float = 1, *, generator: Generator | None = None
     ) -> Tensor:
-        return self.copy_(self.wrap(draw_uniform(self.shape, self.dtype, generator, low, to)))
+        return self.copy_(compute(draw_uniform, self.shape, generator, low, to, self.dtype))
 
     # Python's and NumPy's protocols
 
@@ -441,7 +430,7 @@ class Tensor(Value):
         return np.array(self.numpy(), dtype, copy=copy)
 
     def __array_wrap__(self, array: Array, context: Any = None, scalar: _Bool = False) -> Tensor:
-        return self.wrap(array_of(array))
+        return compute(array_of, array)
 
     def __len__(self) -> _Int:
         if not self.array.ndim:
@@ -481,7 +470,7 @@ class Tensor(Value):
         return format(self.item(), spec) if not self.array.ndim else format(repr(self), spec)
 
     def __repr__(self) -> str:
-        return _printing.describe(self)
+        return describe(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.grad_fn is not None:
@@ -491,24 +480,37 @@ class Tensor(Value):
 
     def __copy__(self) -> Tensor:
         twin = _rebuild(type(self), self.share(), self.tracked)
-        twin.memory = self.memory
+        twin.shared = True
         return twin
 
 
-def _can_share(data: Any, dtype: DType) -> bool:
-    return type(data) is np.ndarray and data.dtype == dtype and data.flags.aligned
+Value.tensor_class = Tensor
 
-
-_ENGINE_FIELDS = {"array", "memory", "tracked", "grad_fn", "hooks", "family", "rewrites_seen"}
+_ENGINE_FIELDS = {"array", "shared", "tracked", "grad_fn", "hooks", "family", "rewrites_seen"}
 _COMPARABLE: Any = (Tensor, int, float, np.ndarray, np.generic)
 
 
 def _rebuild(cls: type[Tensor], array: Array, tracked: bool) -> Tensor:
-    tensor = _blank(cls)
-    tensor.array, tensor.memory = array, Memory()
+    tensor = object.__new__(cls)
+    tensor.array = array
     return tensor.requires_grad_() if tracked else tensor
 
 
 def from_array(array: Array, requires_grad: bool = False) -> Tensor:
     """A tensor that owns `array`."""
     return _rebuild(Tensor, array, requires_grad)
+
+
+def on_memory_of(array: Array) -> Tensor:
+    """A tensor on a user's array. By way of a memoryview, it counts as the owner of its part."""
+    tensor = wrap(np.asarray(array.data))
+    tensor.shared = True
+    return tensor
+
+
+def create(
+    make: Callable[..., Array], arguments: Any, default: Any, requires_grad: bool = False, **to: Any
+) -> Tensor:
+    """The tensor of make(*arguments, dtype), with the options of all that makes tensors."""
+    tensor = compute(make, *arguments, conversion(**to) or default)
+    return tensor.requires_grad_() if requires_grad else tensor

@@ -4,8 +4,9 @@ import argparse
 import io
 import sys
 
-from minigrad import __version__, alias, check
-from minigrad.lab import command as lab
+from minigrad import __version__
+from minigrad.commands import check, lab
+from minigrad.commands.run import run
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -14,13 +15,13 @@ def main(argv: list[str] | None = None) -> int:
     commands = parser.add_subparsers(dest="command", required=True)
     lab.add_arguments(commands.add_parser("lab", help="test a claim about BatchNorm on real data"))
     commands.add_parser("check", help="check every fused op's values and gradients")
-    run = commands.add_parser("run", help="run a PyTorch script, unchanged, on minigrad")
-    run.add_argument("script")
-    run.add_argument("args", nargs=argparse.REMAINDER)
+    script = commands.add_parser("run", help="run a PyTorch script, unchanged, on minigrad")
+    script.add_argument("script")
+    script.add_argument("args", nargs=argparse.REMAINDER)
     args = parser.parse_args(argv)
 
     if args.command == "run":  # the script's own errors keep their tracebacks
-        alias.run(args.script, args.args)
+        run(args.script, args.args)
         return 0
     for stream in sys.stdout, sys.stderr:  # a pipe on Windows would refuse most of Unicode
         if isinstance(stream, io.TextIOWrapper):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.engine import DType, Value
-from minigrad.ops.operands import check_dtype
+from minigrad.engine.dtypes import check_dtype
 
 
 class device:

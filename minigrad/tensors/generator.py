@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import operator
 import os
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
-from minigrad._device import conversion
 from minigrad._kernels import empty
-from minigrad.engine import Array, DType, Shape
+from minigrad.compat.devices import conversion
+from minigrad.engine import Array, DType, Shape, Tensor, wrap
 from minigrad.ops.ranges import check_fits
 from minigrad.ops.sources import check_shape
-
-if TYPE_CHECKING:
-    from minigrad._tensor import Tensor
 
 
 class Generator:
@@ -35,13 +32,11 @@ class Generator:
 
     def get_state(self) -> Tensor:
         """PCG64's four numbers, in 16 little-endian bytes each."""
-        from minigrad._tensor import from_array  # not at the top, for Tensor's methods draw here
-
         state = stream(self).bit_generator.state
         pcg = state["state"]
         numbers = pcg["state"], pcg["inc"], state["has_uint32"], state["uinteger"]
         data = b"".join(number.to_bytes(16, "little") for number in numbers)
-        return from_array(np.array(list(data), np.uint8))
+        return wrap(np.array(list(data), np.uint8))
 
     def set_state(self, new_state: Tensor) -> Self:
         """Go back to a state from `get_state` or `get_rng_state`."""
@@ -79,7 +74,7 @@ def _float_array(shape: Shape, dtype: DType) -> Array:
 
 
 def draw_normal(
-    shape: Shape, dtype: DType, generator: Generator | None, mean: float = 0, std: float = 1
+    shape: Shape, generator: Generator | None, mean: float, std: float, dtype: DType
 ) -> Array:
     if not std >= 0:
         raise RuntimeError(f"expected std >= 0, got {std}")
@@ -89,7 +84,7 @@ def draw_normal(
 
 
 def draw_uniform(
-    shape: Shape, dtype: DType, generator: Generator | None, low: float = 0, high: float = 1
+    shape: Shape, generator: Generator | None, low: float, high: float, dtype: DType
 ) -> Array:
     if not low <= high:
         raise RuntimeError(f"expected a range from low to high, got {low} and {high}")

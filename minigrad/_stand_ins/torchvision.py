@@ -1,3 +1,0 @@
-from minigrad._stand_ins import stand_in
-
-stand_in(__name__)

@@ -1,0 +1,1 @@
+"""The `minigrad` command and its subcommands."""

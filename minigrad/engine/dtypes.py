@@ -1,0 +1,18 @@
+"""The dtypes that a value can have."""
+
+from typing import Any
+
+import numpy as np
+
+from minigrad.engine.value import DType
+
+FLOAT32, FLOAT64, INT64, BOOL = map(np.dtype, ("float32", "float64", "int64", "bool"))
+DTYPES = frozenset([FLOAT32, FLOAT64, INT64, BOOL, *map(np.dtype, ("i4", "i2", "i1", "u1"))])
+
+
+def check_dtype(dtype: Any) -> DType:
+    result: DType = np.dtype(dtype)
+    if result not in DTYPES:
+        names = ", ".join(sorted(map(str, DTYPES)))
+        raise TypeError(f"minigrad has no tensors of dtype {result}; it has {names}")
+    return result

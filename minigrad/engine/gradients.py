@@ -1,0 +1,146 @@
+"""The two ways into the backward walk: `backward` fills in `.grad`, and `grad` returns values."""
+
+import os
+import threading
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from minigrad.engine.backward import walk
+from minigrad.engine.clock import owner
+from minigrad.engine.mode import Switch, any_node, mode
+from minigrad.engine.pruning import leading_to
+from minigrad.engine.value import Tensor, Value, wrap
+
+Tensors = Tensor | Iterable[Tensor]
+
+_adding = threading.RLock()  # threads may add to one .grad; a forked child must not find it held
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_adding.acquire, after_in_parent=_adding.release, after_in_child=_adding.release
+    )
+
+
+def backward(
+    tensors: Tensors,
+    grad_tensors: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    *,
+    inputs: Tensors | None = None,
+) -> None:
+    """Add the gradient of the tensors with respect to each leaf to that leaf's `.grad`."""
+    seeds, targets = seeded(tensors, grad_tensors), None if inputs is None else listed(inputs)
+    grads = gradients(seeds, targets, retain_graph, create_graph)
+    by_node = {x.grad_fn or x: x for x in targets or ()}
+    held = {id(owner(seed.array)) for _, seed in seeds}  # memory that someone else can see
+    with Switch(grad=create_graph):
+        for node, grad in grads.items():
+            x, memory = by_node.get(node, node), id(owner(grad.array))
+            retains = x.grad_fn is not None and x.grad_fn.hooks and x.grad_fn.hooks.retained
+            if x.tracked and not retains:  # a hook has served a tensor that retains its gradient
+                accumulate(x, grad, fresh=memory not in held and not grad.shared)
+                held.add(memory)
+
+
+def accumulate(x: Tensor, grad: Tensor, fresh: bool = False) -> None:
+    """x.grad += grad. A `fresh` gradient, which nobody else holds, needs no copy."""
+    with _adding:
+        if x.gradient is None:
+            x.gradient = (grad if fresh else grad.clone()).contiguous()
+        elif mode.grad or x.grad_fn is not None:
+            x.gradient = (x.gradient + grad).contiguous()
+        else:
+            x.gradient.add_(grad)
+
+
+def grad(
+    outputs: Tensors,
+    inputs: Tensors,
+    grad_outputs: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    *,
+    materialize_grads: bool = False,
+) -> tuple[Any, ...]:
+    """The gradient of the outputs with respect to each input. No `.grad` changes.
+
+    With `create_graph=True` the result can be differentiated again.
+    """
+    inputs = listed(inputs)
+    grads = gradients(seeded(outputs, grad_outputs), inputs, retain_graph, create_graph)
+    results = [grads.get(x.grad_fn or x) for x in inputs]
+    if materialize_grads:
+        return tuple(x.new_zeros(x.shape) if g is None else g for x, g in zip(inputs, results))
+    for position, result in enumerate(results):
+        if result is None and not allow_unused:
+            raise RuntimeError(
+                f"input {position} appears to not have been used in the graph. "
+                "Set allow_unused=True if that is expected"
+            )
+    return tuple(results)
+
+
+def gradients(
+    seeds: list[tuple[Tensor, Tensor]],
+    targets: list[Tensor] | None,
+    retain_graph: bool | None,
+    create_graph: bool,
+) -> dict[Any, Tensor]:
+    """The gradient at each target's node, or else at every leaf."""
+    goals = set(map(_node, targets or ()))
+    wanted: Any = any_node
+    if targets is not None:
+        if not targets:
+            raise RuntimeError("`inputs` must not be empty")
+        wanted = leading_to(goals, [output.grad_fn for output, _ in seeds]).__contains__
+    with Switch(grad=create_graph, wanted=wanted):
+        grads = walk(seeds, create_graph if retain_graph is None else retain_graph, goals)
+        for node, grad in grads.items():
+            if node.hooks and isinstance(node, Value):
+                grads[node] = node.hooks.run(grad)
+    return grads
+
+
+def listed(tensors: Any) -> list[Any]:
+    return [tensors] if isinstance(tensors, Value) else list(tensors)
+
+
+def seeded(outputs: Tensors, seeds: Any) -> list[tuple[Tensor, Tensor]]:
+    """Each output with the gradient that the walk starts from: for a loss, d loss / d loss = 1."""
+    outputs = listed(outputs)
+    seeds = [None] * len(outputs) if seeds is None else listed(seeds)
+    if len(seeds) != len(outputs):
+        raise RuntimeError(f"got {len(seeds)} gradients for {len(outputs)} outputs")
+    return list(map(_with_seed, outputs, seeds))
+
+
+def _with_seed(output: Tensor, seed: Tensor | None) -> tuple[Tensor, Tensor]:
+    _node(output)
+    shape = output.array.shape
+    if seed is None:
+        if output.array.size != 1:
+            raise RuntimeError(
+                f"grad can be implicitly created only for scalar outputs, not for shape {shape}. "
+                "Reduce it with .sum() or .mean(), or pass a gradient of that shape"
+            )
+        return output, wrap(np.array(1, output.array.dtype, ndmin=len(shape)))
+    if not isinstance(seed, Value):
+        raise TypeError(f"a gradient must be a Tensor, got {type(seed).__name__}")
+    if seed.array.shape != shape:
+        raise RuntimeError(f"a gradient of shape {seed.array.shape} for an output of shape {shape}")
+    return output, seed
+
+
+def _node(x: Tensor) -> Any:
+    if not isinstance(x, Value):
+        raise TypeError(f"can only differentiate tensors, got {type(x).__name__}")
+    if (node := x.node()) is None:
+        raise RuntimeError(
+            "this tensor does not require grad and does not have a grad_fn. Was it computed "
+            "under no_grad(), or through .detach(), .data, .item(), argmax or NumPy?"
+        )
+    return node

@@ -1,0 +1,1 @@
+"""The tensor, and making, drawing and printing one."""
