@@ -14,12 +14,19 @@ try:
         empty,
         get_num_threads,
         is_channels_last,
+        last_written,
+        mark_written,
+        nodes_of,
+        now,
+        on_arrays,
+        owner,
         quietly,
         same_place,
         set_num_threads,
         supported_builds,
         to_first,
         to_last,
+        write_arrays,
     )
 except ModuleNotFoundError as error:
     error.add_note(f"{__path__[0]} is not compiled for this Python: run `pip install -e .`")

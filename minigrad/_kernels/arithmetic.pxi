@@ -56,8 +56,11 @@ cdef void arithmetic_task(void* data, index start, index stop, char* _scratch) n
 cdef ndarray operand(x):
     if isinstance(x, ndarray):
         return x
-    number = new(())
-    writable(number, 1)[0] = <double>x
+    cdef double value = x
+    if REAL_BITS == 32 and value != 0 and not FLT_MIN <= abs(value) <= FLT_MAX:
+        return None
+    number = uninitialized(0, NULL, REAL)
+    writable(number, 1)[0] = value
     return number
 
 
@@ -73,17 +76,17 @@ cdef dict OPERATORS = {np.add: ADD, np.subtract: SUBTRACT, np.multiply: MULTIPLY
 
 
 def arithmetic(function, a, b):
-    """function(a, b) for arrays or numbers. NumPy gets the functions and layouts that we lack."""
+    """function(a, b) for arrays or numbers. None for a function, number or layout that we lack."""
     cdef ndarray left = operand(a), right = operand(b)
     operator = OPERATORS.get(function)
-    if operator is None:
-        return function(a, b)
+    if operator is None or left is None or right is None:
+        return None
     if cnp.PyArray_IS_C_CONTIGUOUS(left) and cnp.PyArray_IS_C_CONTIGUOUS(right):
         return broadcast(operator, left, right)
     if is_channels_last(left) and right.ndim <= left.ndim:
         right = right[(None,) * (left.ndim - right.ndim)]
         return to_first(broadcast(operator, to_last(left), to_last(right)))
-    return function(a, b)
+    return None
 
 
 cdef ndarray broadcast(Operator operator, ndarray left, ndarray right):

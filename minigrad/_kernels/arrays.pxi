@@ -2,6 +2,7 @@
 # which check the array against what the kernel will touch.
 
 cimport numpy as cnp
+from libc.float cimport FLT_MAX, FLT_MIN
 from libc.math cimport INFINITY, log, sqrt
 from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memcpy, memset

@@ -7,15 +7,19 @@
 #                            examples, in which each column belongs to one channel
 #   sweep_sums(b, loop, n)   also adds k.total and k.products up by channel, into those of b
 #   per_column(k, numbers)   turns a number for each channel into one for each column
+#   b.spare                  room for three numbers a channel
 
 cdef struct Norm:
     double eps
     bint training
-    double* mean  # these have a number for each channel
+    const real* weight  # the rest have a number for each channel. These two may be NULL
+    const real* bias
+    double* mean
     double* variance
     double* inv_std  # 1 / sqrt(variance + eps)
     double* gamma
     double* beta
+    double* gamma_over_std
     double* mean_dy
     double* mean_dy_x_hat
     real* dgamma
@@ -25,6 +29,7 @@ cdef struct Norm:
 cdef int norm_forward(Batch* b, const void* norm) except -1 nogil:
     cdef Norm n = (<Norm*>norm)[0]
     cdef index c
+    n.gamma, n.beta = b.spare[0], b.spare[1]
     if n.training:
         for c in range(b.first, b.stop):
             n.mean[c] = first_value(b, c)  # a guess: sums of deviations from it keep their digits
@@ -33,19 +38,34 @@ cdef int norm_forward(Batch* b, const void* norm) except -1 nogil:
             n.mean[c], n.variance[c] = moments_from(n.mean[c], b.total[c], b.products[c], b.m)
     for c in range(b.first, b.stop):
         n.inv_std[c] = 1 / sqrt(n.variance[c] + n.eps)
+    for c in range(b.first, b.stop):
+        n.gamma[c] = 1 if n.weight == NULL else n.weight[c]
+        n.beta[c] = 0 if n.bias == NULL else n.bias[c]
         n.beta[c] -= n.gamma[c] * n.inv_std[c] * rounding_error(n.mean[c])
     return sweep(b, normalize, &n)
 
 
 cdef void sum_deviations(Chunk* k, const void* norm) noexcept nogil:
     cdef const real* guess = per_column(k, (<Norm*>norm).mean)
-    cdef double deviation
-    cdef index i, j
-    for i in range(k.rows):
-        for j in range(k.columns):
-            deviation = <double>k.x[i * k.stride + j] - guess[j]
-            k.total[j] += deviation
-            k.products[j] += deviation * deviation
+    cdef index i
+    for i in range(k.rows // 4):  # four rows at once make fewer trips to the sums
+        add_deviations(k, guess, k.x + 4 * i * k.stride, 4)
+    for i in range(k.rows // 4 * 4, k.rows):
+        add_deviations(k, guess, k.x + i * k.stride, 1)
+
+
+cdef inline void add_deviations(
+    Chunk* k, const real* guess, const real* x, const int ROWS
+) noexcept nogil:
+    cdef double deviation, deviations, squares
+    cdef index i, j, stride = k.stride
+    for j in range(k.columns):
+        deviations, squares = k.total[j], k.products[j]
+        for i in range(ROWS):
+            deviation = <double>x[i * stride + j] - guess[j]
+            deviations += deviation
+            squares += deviation * deviation
+        k.total[j], k.products[j] = deviations, squares
 
 
 cdef inline (double, double) moments_from(
@@ -80,17 +100,18 @@ cdef void normalize(Chunk* k, const void* norm) noexcept nogil:
 
 cdef int norm_backward(Batch* b, const void* norm) except -1 nogil:
     cdef Norm n = (<Norm*>norm)[0]
-    cdef double dgamma, dbeta, error, share = 1.0 / b.m
+    cdef double error, dgamma, dbeta, share = 1.0 / b.m
     cdef index c
+    n.gamma_over_std, n.mean_dy, n.mean_dy_x_hat = b.spare[0], b.spare[1], b.spare[2]
     sweep_sums(b, sum_gradients, &n)
     for c in range(b.first, b.stop):
-        error = rounding_error(n.mean[c])
-        dbeta = b.total[c]  # sum(dy)
-        dgamma = (b.products[c] - (error * dbeta if error else 0)) * n.inv_std[c]  # sum(dy * x_hat)
-        n.dgamma[c], n.dbeta[c] = dgamma, dbeta
+        error, dbeta = rounding_error(n.mean[c]), b.total[c]
+        dgamma = (b.products[c] - (error * dbeta if error else 0)) * n.inv_std[c]
         n.mean_dy_x_hat[c] = dgamma * share
         n.mean_dy[c] = (dbeta - error * n.inv_std[c] * dgamma) * share
-        n.gamma[c] *= n.inv_std[c]  # from here on, gamma / std
+        n.dgamma[c], n.dbeta[c] = dgamma, dbeta
+    for c in range(b.first, b.stop):
+        n.gamma_over_std[c] = n.inv_std[c] * (1 if n.weight == NULL else n.weight[c])
     if b.out == NULL:  # nobody wants dx
         return 0
     return sweep(b, input_gradient if n.training else scale_gradient, &n)
@@ -98,20 +119,31 @@ cdef int norm_backward(Batch* b, const void* norm) except -1 nogil:
 
 cdef void sum_gradients(Chunk* k, const void* norm) noexcept nogil:
     cdef const real* mean = per_column(k, (<Norm*>norm).mean)
-    cdef double dy
-    cdef index i, j
-    for i in range(k.rows):
-        for j in range(k.columns):
-            dy = k.dy[i * k.stride + j]
-            k.total[j] += dy
-            k.products[j] += dy * (<double>k.x[i * k.stride + j] - mean[j])
+    cdef index i
+    for i in range(k.rows // 4):
+        add_gradients(k, mean, k.x + 4 * i * k.stride, k.dy + 4 * i * k.stride, 4)
+    for i in range(k.rows // 4 * 4, k.rows):
+        add_gradients(k, mean, k.x + i * k.stride, k.dy + i * k.stride, 1)
+
+
+cdef inline void add_gradients(
+    Chunk* k, const real* mean, const real* x, const real* dy, const int ROWS
+) noexcept nogil:
+    cdef double sum_dy, sum_dy_deviation
+    cdef index i, j, stride = k.stride
+    for j in range(k.columns):
+        sum_dy, sum_dy_deviation = k.total[j], k.products[j]
+        for i in range(ROWS):
+            sum_dy += dy[i * stride + j]
+            sum_dy_deviation += dy[i * stride + j] * (<double>x[i * stride + j] - mean[j])
+        k.total[j], k.products[j] = sum_dy, sum_dy_deviation
 
 
 cdef void input_gradient(Chunk* k, const void* norm) noexcept nogil:
     cdef const Norm* n = <Norm*>norm
     cdef const real* mean = per_column(k, n.mean)
     cdef const real* inv_std = per_column(k, n.inv_std)
-    cdef const real* gamma_over_std = per_column(k, n.gamma)
+    cdef const real* gamma_over_std = per_column(k, n.gamma_over_std)
     cdef const real* mean_dy = per_column(k, n.mean_dy)
     cdef const real* mean_dy_x_hat = per_column(k, n.mean_dy_x_hat)
     cdef const real* x = k.x
@@ -128,7 +160,7 @@ cdef void input_gradient(Chunk* k, const void* norm) noexcept nogil:
 
 cdef void scale_gradient(Chunk* k, const void* norm) noexcept nogil:
     """In eval mode the mean and the variance are constants, so no gradient passes through them."""
-    cdef const real* gamma_over_std = per_column(k, (<Norm*>norm).gamma)
+    cdef const real* gamma_over_std = per_column(k, (<Norm*>norm).gamma_over_std)
     cdef index i, j
     for i in range(k.rows):
         for j in range(k.columns):
@@ -137,17 +169,25 @@ cdef void scale_gradient(Chunk* k, const void* norm) noexcept nogil:
 
 # What Python calls. x is (N, C, ...), and `moments` is [3, C]: mean, variance and inv_std.
 
+cdef Norm norm_of(moments, gamma, index channels) except *:
+    cdef Norm n
+    n.mean, n.weight = <double*>address(moments, 3 * channels, DOUBLE), data(gamma, channels)
+    n.variance, n.inv_std = n.mean + channels, n.mean + 2 * channels
+    return n
+
+
 def batch_norm(ndarray x not None, gamma, beta, mean, variance, double eps):
     """y and the moments: those given or, for None, the batch's."""
-    cdef index channels = channels_of(x)
-    moments, work = empty((3, channels), DOUBLE), empty((2, channels), DOUBLE)
-    cdef Norm n
-    n.eps, n.training, n.inv_std = eps, mean is None, row_of(moments, 2, channels)
-    n.mean = filled_row(moments, 0, mean, 0)
-    n.variance = filled_row(moments, 1, variance, 0)
-    n.gamma, n.beta = filled_row(work, 0, gamma, 1), filled_row(work, 1, beta, 0)
-    x = dense(x)
-    y = new_stored_like(x)
+    cdef index c, channels = channels_of(x)
+    x, gamma, beta = dense(x), contiguous(gamma), contiguous(beta)
+    y, moments = new_stored_like(x), empty((3, channels), DOUBLE)
+    cdef Norm n = norm_of(moments, gamma, channels)
+    n.eps, n.training, n.bias = eps, mean is None, data(beta, channels)
+    mean, variance = contiguous(mean), contiguous(variance)
+    cdef const real* given_mean = data(mean, channels)
+    cdef const real* given_variance = data(variance, channels)
+    for c in range(channels if given_mean != NULL and given_variance != NULL else 0):
+        n.mean[c], n.variance[c] = given_mean[c], given_variance[c]
     over_batch(norm_forward, &n, x, None, y, channels, inner_of(x))
     return y, moments
 
@@ -155,14 +195,10 @@ def batch_norm(ndarray x not None, gamma, beta, mean, variance, double eps):
 def batch_norm_backward(dy, ndarray x not None, gamma, moments, bint training, bint need_dx):
     """dx, dgamma and dbeta."""
     cdef index channels = channels_of(x)
-    dgamma, dbeta, work = new((channels,)), new((channels,)), empty((3, channels), DOUBLE)
-    cdef Norm n
-    n.training, n.gamma = training, filled_row(work, 0, gamma, 1)
-    n.mean, n.inv_std = row_of(moments, 0, channels), row_of(moments, 2, channels)
-    n.mean_dy, n.mean_dy_x_hat = row_of(work, 1, channels), row_of(work, 2, channels)
-    n.dgamma, n.dbeta = writable(dgamma, channels), writable(dbeta, channels)
-    x = dense(x)
-    dx = new_stored_like(x) if need_dx else None
+    x, gamma = dense(x), contiguous(gamma)
+    dx, dgamma, dbeta = new_stored_like(x) if need_dx else None, new((channels,)), new((channels,))
+    cdef Norm n = norm_of(moments, gamma, channels)
+    n.training, n.dgamma, n.dbeta = training, writable(dgamma, channels), writable(dbeta, channels)
     over_batch(norm_backward, &n, x, stored_like(dy, x), dx, channels, inner_of(x))
     return dx, dgamma, dbeta
 
@@ -173,14 +209,13 @@ def track_moments(running_mean, running_var, batches, moments, momentum, double 
     plain_mean, plain_var = contiguous(running_mean), contiguous(running_var)
     cdef real* mean = writable(plain_mean, channels)
     cdef real* variance = writable(plain_var, channels)
-    cdef const double* batch_mean = row_of(moments, 0, channels)
-    cdef const double* batch_variance = row_of(moments, 1, channels)
+    cdef const double* batch = <double*>address(moments[:2], 2 * channels, DOUBLE)
     count = 1 if batches is None else batches.item() + 1
     cdef double share = 1.0 / count if momentum is None else momentum
     if batches is not None:
         batches.fill(count)
     for c in range(channels):
-        mean[c] = (1 - share) * mean[c] + share * batch_mean[c]
-        variance[c] = (1 - share) * variance[c] + share * (m / (m - 1)) * batch_variance[c]
+        mean[c] = (1 - share) * mean[c] + share * batch[c]
+        variance[c] = (1 - share) * variance[c] + share * (m / (m - 1)) * batch[channels + c]
     write_back(running_mean, plain_mean)
     write_back(running_var, plain_var)

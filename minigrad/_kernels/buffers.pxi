@@ -4,8 +4,6 @@ cimport cython
 cimport numpy as cnp
 from cpython.buffer cimport PyBuffer_FillInfo
 
-import contextvars
-
 import numpy as np
 
 cnp.import_array()
@@ -71,21 +69,6 @@ cdef index block_size(index size) except -1:
         roomy = [other for other in list(spare) if size < other <= most and spare.get(other)]
         return min(roomy, default=size)
     return size
-
-
-# np.errstate costs as much as a small op, so ops run in a copy of a context where it is set.
-cdef object silent = contextvars.Context()
-silent.run(np.seterr, all="ignore")
-
-
-def quietly(*call):
-    """quietly(function, *args) calls it with no warning of overflow or division by zero. If memory
-    runs out, it gets a second try with the cache emptied."""
-    try:
-        return silent.copy().run(*call)
-    except MemoryError:
-        trim(0)
-    return silent.copy().run(*call)
 
 
 cdef Block allocate(index size):

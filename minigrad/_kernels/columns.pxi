@@ -6,15 +6,15 @@ cdef enum:
     TABLES = 5  # calls of `per_column` that a loop may make
 
 cdef struct Chunk:  # some rows and columns of that matrix; value [i, j] is at i * stride + j
-    const real* x
-    const real* dy
-    real* out
-    index rows, columns, stride
     double total[SPAN]  # two sums for each column, which start at 0
     double products[SPAN]
     real table[TABLES][SPAN]
-    index tables_used
-    index first, stop, inner, left  # `inner` columns for each channel in turn, from column `left`
+    const real* x
+    const real* dy
+    real* out
+    index rows, columns, stride, tables_used
+    index first, stop, inner  # the channels [first, stop) take turns, with `inner` columns each
+    index channel, skipped  # where in those turns column 0 is
 
 cdef struct Run:  # neighbouring columns: those of one channel or, if inner is 1, one of each
     index column, channel, length
@@ -24,7 +24,7 @@ cdef inline bint next_run(const Chunk* k, Run* run) noexcept nogil:
     """Start with a run of zeros."""
     cdef index skipped = 0
     if run.length == 0:
-        run.channel, skipped = k.first + k.left // k.inner % (k.stop - k.first), k.left % k.inner
+        run.channel, skipped = k.channel, k.skipped
     else:
         run.channel = k.first if k.inner == 1 or run.channel + 1 == k.stop else run.channel + 1
     run.column += run.length
@@ -90,19 +90,3 @@ cdef index channels_of(ndarray x) except -1:
 
 cdef inline index inner_of(ndarray x) noexcept:
     return size_of(x) // (x.shape[0] * x.shape[1])
-
-
-cdef double* row_of(ndarray table, index row, index channels) except NULL:
-    """Of a float64 table with a number for each channel in each row."""
-    return <double*>address(table, max(len(table), row + 1) * channels, DOUBLE) + row * channels
-
-
-cdef double* filled_row(ndarray table, index row, vector, double default) except NULL:
-    """That row, holding the vector or, for None, the default."""
-    cdef index c, channels = table.shape[1]
-    cdef double* numbers = row_of(table, row, channels)
-    vector = contiguous(vector)
-    cdef const real* given = data(vector, channels)
-    for c in range(channels):
-        numbers[c] = default if given == NULL else given[c]
-    return numbers

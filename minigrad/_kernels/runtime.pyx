@@ -9,6 +9,7 @@ cdef extern from "platform.h" nogil:
 
 include "buffers.pxi"
 include "strides.pxi"
+include "calls.pxi"
 include "pool.pxi"
 
 

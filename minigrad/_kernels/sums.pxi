@@ -6,10 +6,15 @@ cdef struct Totals:
 
 
 cdef void sum_columns(Chunk* k, const void* _totals) noexcept nogil:
-    cdef index i, j
-    for i in range(k.rows):
+    cdef const real* x = k.x
+    cdef index i, j, stride = k.stride
+    for i in range(k.rows // 4):  # four rows at once make fewer trips to the sums
         for j in range(k.columns):
-            k.total[j] += k.x[i * k.stride + j]
+            k.total[j] += <double>x[j] + x[j + stride] + x[j + 2 * stride] + x[j + 3 * stride]
+        x += 4 * stride
+    for i in range(k.rows % 4):
+        for j in range(k.columns):
+            k.total[j] += x[i * stride + j]
 
 
 cdef int sum_channels(Batch* b, const void* totals) except -1 nogil:

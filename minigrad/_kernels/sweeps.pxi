@@ -15,6 +15,7 @@ cdef struct Batch:
     index m  # values in each
     double* total  # after `sweep_sums`: each channel's two sums
     double* products
+    double* spare[3]  # room for the method's own numbers, one a channel
     index inner, size, width, stride  # of the matrix; size reaches to its last value
     index row_blocks, parts
     Chunk* chunk  # the thread's own; NULL if all threads share each sweep
@@ -38,7 +39,8 @@ cdef void run_chunk(
 ) noexcept nogil:
     cdef const Batch* b = s.batch
     k.x, k.dy, k.out = b.x + at, b.dy + at, b.out + at if b.out != NULL else NULL
-    k.rows, k.columns, k.left, k.tables_used = rows, columns, at % b.stride, 0
+    k.rows, k.columns, k.tables_used, k.skipped = rows, columns, 0, at % b.stride % b.inner
+    k.channel = b.first + at % b.stride // b.inner % (b.stop - b.first)
     if s.sums:
         memset(k.total, 0, columns * sizeof(double))
         memset(k.products, 0, columns * sizeof(double))
@@ -92,6 +94,13 @@ cdef inline int sweep_sums(const Batch* b, Loop loop, const void* arguments) exc
     return run_sweep(Sweep(b, loop, arguments, True))
 
 
+cdef void give_room(Batch* b, double* room) noexcept nogil:
+    cdef index i, channels = b.stop - b.first
+    for i in range(3):
+        b.spare[i] = room + i * channels - b.first
+    b.total, b.products = b.spare[2] + channels, b.spare[2] + 2 * channels
+
+
 cdef struct Groups:
     Batch whole
     Method method
@@ -111,8 +120,8 @@ cdef void by_channels(void* data, index start, index stop, char* scratch) noexce
             skipped, b.width = b.first * b.inner, (b.stop - b.first) * b.inner
             b.x, b.dy, b.size = b.x + skipped, b.dy + skipped, b.size - b.stride + b.width
             b.out = b.out + skipped if b.out != NULL else NULL
-        b.chunk, b.total = <Chunk*>scratch, <double*>(scratch + sizeof(Chunk)) - b.first
-        b.products = b.total + (b.stop - b.first)
+        b.chunk = <Chunk*>scratch
+        give_room(&b, <double*>(scratch + sizeof(Chunk)))
         job.method(&b, job.arguments)
 
 
@@ -122,9 +131,8 @@ cdef int by_rows(Batch* b, Method method, const void* arguments) except -1:
     while b.row_blocks * spans < PARTS and b.size >= 2 * b.row_blocks * least:
         b.row_blocks *= 2
     b.parts = min(spans * b.row_blocks, <index>PARTS)
-    sums = empty((b.parts, 2, b.stop), DOUBLE)
-    b.total = <double*>address(sums, size_of(sums), DOUBLE)
-    b.products = b.total + b.stop
+    room = empty((3 + 2 * b.parts, b.stop), DOUBLE)
+    give_room(b, <double*>address(room, size_of(room), DOUBLE))
     return method(b, arguments)
 
 
@@ -151,4 +159,4 @@ cdef int over_batch(
     if job.count < 4 and b.size >= SMALL_BATCH:
         return by_rows(b, method, arguments)
     return parallel(by_channels, &job, job.count, 2 * b.size,
-                    sizeof(Chunk) + 2 * SPAN * sizeof(double))
+                    sizeof(Chunk) + 5 * SPAN * sizeof(double))

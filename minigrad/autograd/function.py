@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from minigrad._kernels import last_written
 from minigrad.engine import Array, Op, mode, wrap
-from minigrad.engine.clock import last_written
 from minigrad.engine.mode import Switch
 from minigrad.engine.parts import Parts
 from minigrad.tensors.creation import zeros
@@ -65,7 +65,8 @@ class Call(Op):
         return self.function.__name__
 
     def forward(self, *arrays: Any) -> Array:
-        self.save(**{str(i): x for i, x in enumerate(arrays[len(self.input_shapes) :])})
+        self.input_names = [str(i) for i in range(len(arrays))]
+        self.save(**dict([*zip(self.input_names, arrays)][len(self.input_shapes) :]))
         return Parts.array
 
     def link(self, inputs: Sequence[Any], results: Sequence[Any]) -> list[Any]:
@@ -94,7 +95,7 @@ class Call(Op):
             grads[position] = grads[position] + grad  # a copy, so the user may write to it
         placeholder = wrap(Parts.array)
         placeholder.tracked, placeholder.grad_fn = True, self
-        saved = [self.saved(str(i)) for i in range(len(self.saved_results))]
+        saved = [self.saved(name) for name in self.input_names[len(self.input_shapes) :]]
         self.ctx.saved_tensors = tuple(
             x if i is None else self.hang(i, placeholder, x)
             for x, i in zip(saved, self.saved_results)

@@ -1,6 +1,6 @@
 """The autograd engine. It knows no particular op.
 
-Read value, op, backward and fused, in that order. They lean on clock and mode, which are tiny, and
+Read value, op, backward and fused, in that order. They lean on mode, which is tiny, and
 `loss.backward()` enters through gradients. The other files can be skipped.
 """
 

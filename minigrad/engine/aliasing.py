@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from minigrad._kernels import kernels, same_place
-from minigrad.engine.clock import owner
+from minigrad._kernels import kernels, owner, same_place
 from minigrad.engine.hooks import hooks_of
 from minigrad.engine.mode import mode
 from minigrad.engine.op import Op

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from minigrad._kernels import now
 from minigrad.engine.backward import walk
-from minigrad.engine.clock import now
 from minigrad.engine.mode import Switch, mode
 from minigrad.engine.op import Op
 from minigrad.engine.value import Array, Tensor, wrap
@@ -34,12 +34,10 @@ class Fused(Op):
 
     def backward_of_twin(self, grad: Tensor) -> list[Tensor | None]:
         """Run the twin on the saved inputs, and walk back through that new piece of graph alone."""
-        saved = {id(self.saved(name)): Op.saved(self, name) for name in self.kept or ["inputs"]}
-        if not self.kept or not saved.keys() >= set(self.ids[:-1]):
-            raise RuntimeError(f"for higher derivatives, {self} must save all its inputs")
         start, needs = now(), self.needs
+        inputs = [Op.saved(self, name) for name in self.input_names[: len(needs)]]
         # Each input gets a node of its own, or one that is passed twice would be counted twice.
-        inputs = [Identity().apply(saved[i]) if n else saved[i] for i, n in zip(self.ids, needs)]
+        inputs = [Identity().apply(x) if needed else x for x, needed in zip(inputs, needs)]
         nodes = [x.grad_fn if needed else None for x, needed in zip(inputs, needs)]
         with Switch(wanted=lambda node: isinstance(node, Op) and node.time > start):
             grads = walk([(self.twin(*inputs), grad)], True, goals=nodes)

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from minigrad._kernels import owner
 from minigrad.engine.backward import walk
-from minigrad.engine.clock import owner
 from minigrad.engine.mode import Switch, any_node, mode
 from minigrad.engine.pruning import leading_to
 from minigrad.engine.value import Tensor, Value, wrap
 
 Tensors = Tensor | Iterable[Tensor]
 
-_adding = threading.RLock()  # threads may add to one .grad; a forked child must not find it held
+adding = threading.RLock()  # threads may add to one .grad; a forked child must not find it held
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=_adding.acquire, after_in_parent=_adding.release, after_in_child=_adding.release
+        before=adding.acquire, after_in_parent=adding.release, after_in_child=adding.release
     )
 
 
@@ -33,26 +33,30 @@ def backward(
     """Add the gradient of the tensors with respect to each leaf to that leaf's `.grad`."""
     seeds, targets = seeded(tensors, grad_tensors), None if inputs is None else listed(inputs)
     grads = gradients(seeds, targets, retain_graph, create_graph)
-    by_node = {x.grad_fn or x: x for x in targets or ()}
+    if targets:
+        grads = {x: grads[node] for x in targets if (node := x.node()) in grads and not _retains(x)}
     held = {id(owner(seed.array)) for _, seed in seeds}  # memory that someone else can see
-    with Switch(grad=create_graph):
-        for node, grad in grads.items():
-            x, memory = by_node.get(node, node), id(owner(grad.array))
-            retains = x.grad_fn is not None and x.grad_fn.hooks and x.grad_fn.hooks.retained
-            if x.tracked and not retains:  # a hook has served a tensor that retains its gradient
+    with Switch(grad=create_graph), adding:
+        for x, grad in grads.items():
+            memory = id(owner(grad.array))
+            if x.tracked:  # it may have been frozen since the forward pass
                 accumulate(x, grad, fresh=memory not in held and not grad.shared)
-                held.add(memory)
+            held.add(memory)
 
 
 def accumulate(x: Tensor, grad: Tensor, fresh: bool = False) -> None:
     """x.grad += grad. A `fresh` gradient, which nobody else holds, needs no copy."""
-    with _adding:
-        if x.gradient is None:
-            x.gradient = (grad if fresh else grad.clone()).contiguous()
-        elif mode.grad or x.grad_fn is not None:
-            x.gradient = (x.gradient + grad).contiguous()
-        else:
-            x.gradient.add_(grad)
+    if x.gradient is None:
+        x.gradient = grad if fresh and grad.array.flags.c_contiguous else grad.clone().contiguous()
+    elif mode.grad or x.grad_fn is not None:
+        x.gradient = (x.gradient + grad).contiguous()
+    else:
+        x.gradient.add_(grad)
+
+
+def _retains(x: Tensor) -> bool:
+    """Then a hook has filled in its .grad already."""
+    return bool(x.grad_fn and x.grad_fn.hooks and x.grad_fn.hooks.retained)
 
 
 def grad(

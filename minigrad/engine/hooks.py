@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any, Self
 
-from minigrad.engine.gradients import accumulate
+from minigrad.engine.gradients import accumulate, adding
 from minigrad.engine.value import Tensor
 
 
@@ -41,7 +41,8 @@ class Hooks:
             changed = function(grad)
             grad = grad if changed is None else _checked(changed, grad)
         if self.retained and (tensor := self.retained()) is not None:
-            accumulate(tensor, grad)
+            with adding:
+                accumulate(tensor, grad)
         return grad
 
 

@@ -30,8 +30,9 @@ class Switch:
         self.before: list[dict[str, object]] = []
 
     def __enter__(self) -> None:
-        self.before.append(vars(mode).copy())
-        vars(mode).update(self.settings)
+        state = mode.__dict__
+        self.before.append(state.copy())
+        state.update(self.settings)
 
     def __exit__(self, *exception: object) -> None:
         before = self.before.pop()

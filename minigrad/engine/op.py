@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad._kernels import quietly
-from minigrad.engine.clock import last_written, now
+from minigrad._kernels import last_written, nodes_of, now, on_arrays
 from minigrad.engine.mode import mode
 from minigrad.engine.value import Tensor, Value, wrap
 
@@ -25,8 +24,13 @@ class Op:
     time = sys.maxsize  # when it was recorded
     kept: dict[str, Any] | None = {}  # what `save` was given; None once backward has freed it
     hooks: Any = None
+    input_names: Sequence[str] = ()  # forward's parameters
 
     forward: Callable[..., Any]  # (*arrays) -> array
+
+    def __init_subclass__(cls) -> None:
+        if code := getattr(getattr(cls, "forward", None), "__code__", None):
+            cls.input_names = code.co_varnames[1 : code.co_argcount]
 
     def backward(self, grad: Tensor) -> Sequence[Tensor | None]:
         """Each input's gradient, given the output's. The engine undoes any broadcasting."""
@@ -36,27 +40,12 @@ class Op:
         """Run forward. If an input wants a gradient, become a node of the graph."""
         if self.parents:
             raise RuntimeError(f"this {self.name()} is already in a graph: make one for each use")
-        recording, tracked = mode.grad and self.differentiable, False
-        arrays, parents = [], []
-        for x in inputs:
-            parent = None
-            if isinstance(x, Value):
-                if recording and (parent := x.node()) is not None:
-                    tracked = True
-                x = x.array
-            arrays.append(x)
-            parents.append(parent)
-
-        result = quietly(self.forward, *arrays)  # with no warnings of overflow, as in PyTorch
-        array = np.asarray(result).view()  # no two tensors share an id, which `saved` relies on
-        output = wrap(array)
-
-        if tracked:
-            output.tracked, output.grad_fn = True, self
+        tensor_class = Value.tensor_class
+        output = on_arrays(self.forward, inputs, tensor_class)  # unwrap the inputs, wrap the result
+        if mode.grad and self.differentiable and (parents := nodes_of(inputs, tensor_class)):
             self.parents, self.time = parents, now()
-            self.shape, self.dtype = array.shape, array.dtype
-            if self.kept:
-                self.ids = (*map(id, arrays), id(result))
+            self.shape, self.dtype = output.array.shape, output.array.dtype
+            output.tracked, output.grad_fn = True, self
         if mode.watcher is not None:
             mode.watcher.forward(self, inputs, output)
         return output
@@ -67,20 +56,23 @@ class Op:
         return [*map(mode.wanted, self.parents)]
 
     def save(self, **values: Any) -> None:
-        """In forward, once: keep what backward will need. These are arrays, never tensors, because
-        an op that held its own output would be a cycle, and linger in memory."""
+        """In forward, once: keep what backward needs. An input goes under its parameter's name, and
+        the result under `output`. They are arrays: holding its output tensor would be a cycle."""
         self.kept = values
 
     def saved(self, name: str) -> Any:
         """A saved array, as a tensor. An input or the output is back in its place in the graph."""
         value = self.checked(name)
-        if not isinstance(value, np.ndarray | np.generic):
+        if type(value) is not np.ndarray and not isinstance(value, np.generic):
             return value
-        node = (*self.parents, self)[self.ids.index(id(value))] if id(value) in self.ids else None
+        node: Op | Value | None = self if name == "output" else None
+        if name in self.input_names:
+            node = self.parents[self.input_names.index(name)]
         if isinstance(node, Value):
             return node
         x = wrap(np.asarray(value))
-        x.tracked, x.grad_fn = node is not None, node
+        if node is not None:
+            x.tracked, x.grad_fn = True, node
         return x
 
     def checked(self, name: str) -> Any:

@@ -1,11 +1,10 @@
 """Ops without a gradient: comparisons, random draws, writes. The graph skips them, but a watcher
 sees them, so it sees all that is done to tensors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
-from minigrad._kernels import quietly
-from minigrad.engine.clock import mark_written
+from minigrad._kernels import write_arrays
 from minigrad.engine.mode import mode
 from minigrad.engine.op import Op
 from minigrad.engine.value import Tensor, Value
@@ -27,14 +26,8 @@ def compute(function: Callable[..., Any], *inputs: Any) -> Tensor:
     return Compute(function).apply(*inputs)
 
 
-def write(function: Callable[..., Any], targets: Sequence[Any], *others: Any) -> None:
-    """Call function(*targets, *others), which changes the targets' arrays. Some may be None."""
-    arrays = []
-    for x in (*targets, *others):
-        arrays.append(x.array if isinstance(x, Value) else x)
-    quietly(function, *arrays)
-    for x in targets:
-        if x is not None:
-            mark_written(x.array)
+def write(function: Callable[..., Any], targets: tuple[Any, ...], *others: Any) -> None:
+    """Call functiontargets + others, which changes the targets' arrays. Some may be None."""
+    write_arrays(function, targets, others, Value.tensor_class)
     if mode.watcher is not None:
-        mode.watcher.forward(Write(function), (*targets, *others), targets[0])
+        mode.watcher.forward(Write(function), targets + others, targets[0])

@@ -3,7 +3,7 @@
 import math
 from typing import Any, ClassVar
 
-from minigrad.engine.clock import last_written, mark_written
+from minigrad._kernels import last_written, mark_written
 from minigrad.nn.layers import Conv2d, Linear
 from minigrad.nn.module import Module
 from minigrad.nn.normalization import BatchNorm1d, BatchNorm2d

@@ -78,13 +78,10 @@ class BatchNorm(Affine):
         mean, variance, batches = self.running_mean, self.running_var, self.num_batches_tracked
         if self.training and not self.track_running_stats:
             mean = variance = batches = None
-        training, momentum = self.training or mean is None, self.momentum
-        if momentum is None and batches is None:
-            momentum = 1
+        training, weight, bias = self.training or mean is None, self.weight, self.bias
         return F.batch_norm(
-            input, mean, variance, self.weight, self.bias, training, momentum, self.eps,
-            batches=batches,
-        )  # fmt: skip
+            input, mean, variance, weight, bias, training, self.momentum, self.eps, batches=batches
+        )
 
     def reset_running_stats(self) -> None:
         starts = (self.running_mean, 0), (self.running_var, 1), (self.num_batches_tracked, 0)

@@ -7,9 +7,9 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from minigrad._kernels import last_written, mark_written
 from minigrad.compat.module_internals import TorchInternals
 from minigrad.engine import Array
-from minigrad.engine.clock import last_written, mark_written
 from minigrad.tensors.switches import no_grad
 from minigrad.tensors.tensor import Tensor
 

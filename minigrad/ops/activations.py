@@ -20,7 +20,7 @@ class Activation(Fused):
 
     kernel: str
     slope = 0.0
-    gradient_from = "y"
+    gradient_from = "output"
 
     def forward(self, x: Array) -> Any:
         y = kernels[x.dtype].activation(x, None, self.kernel, self.slope)
@@ -28,7 +28,7 @@ class Activation(Fused):
         return y
 
     def keep(self, x: Array, y: Array) -> None:
-        self.save(x=x, y=y)
+        self.save(x=x, output=y)
 
     def gradients(self, grad: Array) -> tuple[Array]:
         known = self.saved(self.gradient_from)
@@ -58,13 +58,13 @@ class ReLU(Activation):
     kernel = "relu"
 
     def keep(self, x: Array, y: Array) -> None:
-        self.save(y=y)  # so the input's memory is free for the next layer
+        self.save(output=y)  # so the input's memory is free for the next layer
 
     def twin(self, x: Tensor) -> Any:
         return where(x <= 0, 0, x)
 
     def backward_of_twin(self, grad: Tensor) -> list[Tensor | None]:
-        return [where(wrap(self.saved("y")) <= 0, 0, grad)]
+        return [where(wrap(self.saved("output")) <= 0, 0, grad)]
 
 
 class LeakyReLU(Activation):

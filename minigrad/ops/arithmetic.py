@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from minigrad.engine import Array, Op, Tensor
-from minigrad.engine.dtypes import BOOL
 from minigrad.ops.elementwise import elementwise
 from minigrad.ops.maths import where
 from minigrad.ops.operands import Operand, check_tensors, promote
@@ -113,25 +112,33 @@ class RoundedDiv(Op):
 
 def add(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
     """input + alpha * other"""
-    return Add().apply(*promote(input, other if alpha == 1 else other * alpha))
+    a, b = promote(input, other if alpha == 1 else other * alpha)
+    return Add().apply(a, b)
 
 
 def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
     """input - alpha * other"""
-    if BOOL in (getattr(input, "dtype", None), getattr(other, "dtype", None)):
+    if _is_mask(input) or _is_mask(other):
         raise RuntimeError("cannot subtract with a bool tensor: use ~mask, or mask.float()")
-    return Sub().apply(*promote(input, other if alpha == 1 else other * alpha))
+    a, b = promote(input, other if alpha == 1 else other * alpha)
+    return Sub().apply(a, b)
+
+
+def _is_mask(x: Any) -> bool:
+    return isinstance(x, Tensor) and x.array.dtype.kind == "b"
 
 
 def mul(input: Operand, other: Operand) -> Tensor:
     """input * other"""
-    return Mul().apply(*promote(input, other))
+    a, b = promote(input, other)
+    return Mul().apply(a, b)
 
 
 def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
     """input / other, as floats; or rounded, by "floor" or "trunc"."""
     if rounding_mode is None:
-        return Div().apply(*promote(input, other, to_float=True))
+        a, b = promote(input, other, to_float=True)
+        return Div().apply(a, b)
     if rounding_mode not in ("floor", "trunc"):
         raise RuntimeError(f"rounding_mode is None, 'floor' or 'trunc', got {rounding_mode!r}")
     return RoundedDiv(rounding_mode).apply(*_divisible(input, other))
@@ -168,6 +175,6 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
 def neg(input: Tensor) -> Tensor:
     """-input"""
     check_tensors("neg", input)
-    if input.array.dtype == BOOL:
+    if _is_mask(input):
         raise RuntimeError("cannot negate a bool tensor: use ~mask")
     return Neg().apply(input)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from minigrad._kernels import kernels
-from minigrad.engine import Array, Fused, Tensor, compute, mode, write
+from minigrad.engine import Array, Fused, Tensor, mode, write
 from minigrad.ops.operands import check_floats
 from minigrad.ops.shape import stack
 
@@ -81,8 +81,8 @@ def batch_norm(
     """weight * (input - mean) / sqrt(variance + eps) + bias, for each channel of (N, C, ...).
 
     Training uses the batch's mean and variance, and moves the running ones towards them by
-    `momentum`. Otherwise it uses the running ones. `batches` counts those moves; with it, a
-    momentum of None makes all batches count alike.
+    `momentum`. Otherwise it uses the running ones. `batches` counts those moves, and a
+    momentum of None is one over that count, so that all batches weigh the same.
     """
     m = _check(input, (running_mean, running_var, weight, bias), training, eps)
     op = BatchNorm(eps)
@@ -90,25 +90,21 @@ def batch_norm(
         ones = input.new_ones(input.shape[1])
         return op.twin(input, weight, bias, ones, ones)  # type: ignore[no-any-return]
     if not training:
-        return op.apply(input, weight, bias, _as_now(running_mean), _as_now(running_var))
+        given: Any = running_mean, running_var
+        if mode.grad:  # training may move them before backward runs
+            given = given[0].clone(), given[1].clone()
+        return op.apply(input, weight, bias, *given)
     output = op.apply(input, weight, bias)
     if running_mean is not None:  # running += momentum * (batch - running), in an op of its own
-        if mode.naive:
-            moments = stack(batch_moments(input.double()))
-        else:
-            moments = compute(lambda _: op.saved("moments"), output)  # the kernel has them already
-        if momentum is None and batches is None:
-            raise TypeError("momentum=None needs `batches`, the count of the batches so far")
         track = kernels[input.array.dtype].track_moments
-        write(track, (running_mean, running_var, batches), moments, momentum, m)
+        running = running_mean, running_var, batches
+        if mode.naive:
+            write(track, running, stack(batch_moments(input.double())), momentum, m)
+        else:  # the kernel has the batch's moments already
+            write(lambda *arrays: track(*arrays, op.saved("moments"), momentum, m), running)
     elif batches is not None:
         batches.add_(1)
     return output
-
-
-def _as_now(statistic: Any) -> Any:
-    """A copy, if backward may come after a training step has moved it."""
-    return statistic.clone() if mode.grad else statistic
 
 
 def _check(x: Tensor, vectors: tuple[Any, ...], training: bool, eps: float) -> int:

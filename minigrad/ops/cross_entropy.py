@@ -11,6 +11,7 @@ import numpy as np
 from minigrad._kernels import kernels
 from minigrad.engine import Array, Fused, Tensor, compute
 from minigrad.engine.dtypes import FLOAT32
+from minigrad.ops.elementwise import elementwise
 from minigrad.ops.maths import where
 
 
@@ -53,4 +54,4 @@ class CrossEntropy(Fused):
     def gradients(self, grad: Array) -> tuple[Array, None]:
         """Each loss's slopes are softmax - one_hot."""
         scale = grad[:, None] if self.reduction == "none" else grad.item() / (self.divisor or 1)
-        return kernels[grad.dtype].arithmetic(np.multiply, self.saved("slopes"), scale), None
+        return elementwise(np.multiply, self.saved("slopes"), scale), None

@@ -7,17 +7,17 @@ from numpy import ndarray
 
 from minigrad._kernels import kernels
 from minigrad.ops.operands import broadcast_error
-from minigrad.ops.ranges import LARGEST, SMALLEST, is_beyond, widely
+from minigrad.ops.ranges import is_beyond, widely
 
 
 def elementwise(function: Callable[..., Any], a: Any, b: Any) -> Any:
     """function(a, b), in a kernel if there is one. Either operand may be a Python number."""
-    array, other = (a, b) if type(a) is ndarray else (b, a)
-    dtype = array.dtype
-    if type(other) is not ndarray and not (dtype.kind == "f" and SMALLEST < abs(other) < LARGEST):
-        if is_beyond(other, dtype):
-            return widely(function, a, b)
+    dtype = (a if type(a) is ndarray else b).dtype
     try:
-        return kernels[dtype].arithmetic(function, a, b) if dtype.kind == "f" else function(a, b)
+        if dtype.kind == "f" and (result := kernels[dtype].arithmetic(function, a, b)) is not None:
+            return result
+        if is_beyond(b if type(a) is ndarray else a, dtype):
+            return widely(function, a, b)
+        return function(a, b)  # which keeps any layout, as PyTorch does
     except ValueError:
         raise broadcast_error(a, b) from None

@@ -8,9 +8,8 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from minigrad._kernels import kernels
+from minigrad._kernels import kernels, now
 from minigrad.engine import Array, Op, Shape, Tensor, View, compute, mode
-from minigrad.engine.clock import now
 from minigrad.engine.dtypes import INT64
 from minigrad.engine.parts import Parts
 from minigrad.ops.layout import contiguous

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from minigrad._kernels import owner
 from minigrad.engine import Tensor, compute, mode, write
 from minigrad.engine.aliasing import Detach
-from minigrad.engine.clock import owner
 from minigrad.ops import arithmetic, maths
 from minigrad.ops.index import Places, Put, along, separated
 from minigrad.ops.operands import Operand, common_dtype
@@ -41,7 +41,7 @@ def _is_recorded(x: Tensor, *others: Any) -> bool:
 def update(x: Tensor, function: Callable[..., Tensor], *others: Any, **options: Any) -> Tensor:
     """x becomes function(x, *others)."""
     if not _is_recorded(x, *others):
-        write(np.copyto, [x], _fitted(function(x, *others, **options), x))
+        write(np.copyto, (x,), _fitted(function(x, *others, **options), x))
         return x
 
     def before_the_write(value: Any) -> Any:
@@ -52,7 +52,7 @@ def update(x: Tensor, function: Callable[..., Tensor], *others: Any, **options: 
 
     result = _fitted(function(*map(before_the_write, (x, *others)), **options), x)
     if x.shared:
-        write(np.copyto, [x], result)  # so that aliases see the new values
+        write(np.copyto, (x,), result)  # so that aliases see the new values
     else:
         x.array = result.array
         if mode.watcher is not None:
@@ -97,7 +97,7 @@ def _arithmetic(ufunc: np.ufunc, function: Callable[..., Tensor], x: Tensor, oth
         or _is_recorded(x, other)
     ):
         return update(x, function, other)
-    write(lambda a, b: ufunc(a, b, a), [x], other)
+    write(lambda a, b: ufunc(a, b, a), (x,), other)
     return x
 
 
@@ -146,7 +146,7 @@ def setitem(input: Tensor, index: Any, value: Any) -> None:
     if _is_recorded(input, value):
         update(input, Put(parts).apply, value, *keys)
     else:
-        write(Put(parts).assign, [input], value, *keys)
+        write(Put(parts).assign, (input,), value, *keys)
 
 
 def copy_(input: Tensor, src: Tensor, non_blocking: bool = False) -> Tensor:

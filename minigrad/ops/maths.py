@@ -29,7 +29,7 @@ class Cast(Op):
 
 
 class Unary(Op):
-    """Saves its input as "x" or, if the derivative is simpler from that, its output as "y"."""
+    """Saves its input or, if the derivative is simpler from that, its output."""
 
     ufunc: np.ufunc
     saves = "x"
@@ -41,10 +41,10 @@ class Unary(Op):
 
 
 class Exp(Unary):
-    ufunc, saves = np.exp, "y"
+    ufunc, saves = np.exp, "output"
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
-        return (grad * self.saved("y"),)
+        return (grad * self.saved("output"),)
 
 
 class Log(Unary):
@@ -62,10 +62,10 @@ class Log10(Unary):
 
 
 class Sqrt(Unary):
-    ufunc, saves = np.sqrt, "y"
+    ufunc, saves = np.sqrt, "output"
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
-        return (grad / (2 * self.saved("y")),)
+        return (grad / (2 * self.saved("output")),)
 
 
 class Sin(Unary):

@@ -93,7 +93,7 @@ class Std(Var):
     def forward(self, x: Array) -> Array:
         variance, unit = self.scaled(x)
         y = np.asarray(np.sqrt(variance) * unit, x.dtype, order="C").reshape(self.shape)
-        self.save(x=x, y=y)
+        self.save(x=x, output=y)
         return y
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
@@ -112,7 +112,7 @@ class Norm(Op):
     def forward(self, x: Array) -> Array:
         total, unit = _power_sums(x, self.axes, self.p)
         y = np.asarray(total ** (1 / self.p) * unit, x.dtype, order="C").reshape(self.shape)
-        self.save(x=x, y=y)
+        self.save(x=x, output=y)
         return y
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
@@ -133,7 +133,7 @@ def _lined_up(reduced: Tensor, x: Tensor, axes: Shape) -> Tensor:
 
 def _away_from_zero(root: Op, grad: Tensor, x: Tensor, axes: Shape) -> tuple[Tensor, Tensor]:
     """A root's gradient and output, lined up with x. At 0, a kink, they count as 0 and 1."""
-    grad, output = _lined_up(grad, x, axes), _lined_up(root.saved("y"), x, axes)
+    grad, output = _lined_up(grad, x, axes), _lined_up(root.saved("output"), x, axes)
     zero = output == 0
     return where(zero, 0, grad), where(zero, 1, output)
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from minigrad.engine import DType, Shape, Tensor, wrap
-from minigrad.engine.dtypes import BOOL, FLOAT32, INT64, check_dtype
+from minigrad.engine.dtypes import BOOL, FLOAT32, FLOAT64, INT64, check_dtype
 from minigrad.ops.ranges import fits
 
 Operand: TypeAlias = "Tensor | float"
@@ -66,9 +66,11 @@ def promote(a: Any, b: Any, to_float: bool = False) -> tuple[Any, Any]:
 
     An integer that the dtype cannot hold comes back as a Python number too: see ranges.py.
     """
-    if isinstance(a, Tensor) and a.array.dtype.kind == "f":
-        if type(b) in _SCALAR_DTYPES or (isinstance(b, Tensor) and b.array.dtype == a.array.dtype):
+    if isinstance(a, Tensor) and ((dtype := a.array.dtype) is FLOAT32 or dtype is FLOAT64):
+        if type(b) in _SCALAR_DTYPES or (isinstance(b, Tensor) and b.array.dtype is dtype):
             return a, b
+    elif type(a) in _SCALAR_DTYPES and isinstance(b, Tensor) and b.array.dtype.kind == "f":
+        return a, b
     check_tensors("this function", a if isinstance(a, Tensor) else b)
     a, b = _operand(a), _operand(b)
 

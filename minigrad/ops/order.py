@@ -32,13 +32,13 @@ class Extreme(Op):
 
     def forward(self, x: Array) -> Array:
         y = np.asarray(self.ufunc.reduce(x, self.axes, keepdims=self.keepdim), order="C")
-        self.save(x=x, y=y)
+        self.save(x=x, output=y)
         return y
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
         x = self.saved("x")
         shape = reduced_shape(x.array.shape, self.axes, True)
-        winners = (x == self.saved("y").reshape(shape)) | x.isnan()
+        winners = (x == self.saved("output").reshape(shape)) | x.isnan()
         return (where(winners, grad.reshape(shape) / winners.sum(self.axes, True), 0),)
 
 

@@ -45,12 +45,6 @@ def _count_step(state: Settings) -> int:
     return step
 
 
-def _in_kernel(
-    name: str, p: Tensor, grad: Tensor, first: Tensor | None, second: Tensor | None, settings: Any
-) -> None:
-    write(kernels[p.array.dtype].optimizer_step, (p, first, second), grad, name, settings)
-
-
 class SGD(Rule):
     """v = momentum * v + (1 - dampening) * g;  p -= lr * v, or with Nesterov g + momentum * v."""
 
@@ -75,11 +69,11 @@ class SGD(Rule):
 
     def update(self, p: Tensor, grad: Tensor, state: Settings, group: Settings) -> None:
         lr, decay, momentum = group["lr"], group["weight_decay"], group["momentum"]
-        if not momentum:
-            return _in_kernel("sgd", p, grad, None, None, (lr, decay, 0, 0, False))
-        share = 1 - group["dampening"] if state.get("momentum_buffer") is not None else 1
-        velocity = _buffer(state, "momentum_buffer", p)
-        _in_kernel("sgd", p, grad, velocity, None, (lr, decay, momentum, share, group["nesterov"]))
+        velocity, share = state.get("momentum_buffer") if momentum else None, 1 - group["dampening"]
+        if momentum and velocity is None:
+            velocity, share = _buffer(state, "momentum_buffer", p), 1
+        settings = lr, decay, momentum, share, group["nesterov"]
+        write(kernels[p.array.dtype].optimizer_step, (p, velocity, None), grad, "sgd", settings)
 
 
 class Adagrad(Rule):
@@ -102,7 +96,8 @@ class Adagrad(Rule):
     def update(self, p: Tensor, grad: Tensor, state: Settings, group: Settings) -> None:
         lr = group["lr"] / (1 + (_count_step(state) - 1) * group["lr_decay"])
         squares = _buffer(state, "sum", p, group["initial_accumulator_value"])
-        _in_kernel("adagrad", p, grad, squares, None, (lr, group["weight_decay"], group["eps"]))
+        settings = lr, group["weight_decay"], group["eps"]
+        write(kernels[p.array.dtype].optimizer_step, (p, squares, None), grad, "adagrad", settings)
 
 
 class Adam(Rule):
@@ -141,7 +136,8 @@ class Adam(Rule):
         root = math.sqrt(1 - beta2**step)
         lr, eps = lr * root / (1 - beta1**step), group["eps"] * root
         m, v = _buffer(state, "exp_avg", p), _buffer(state, "exp_avg_sq", p)
-        _in_kernel("adam", p, grad, m, v, (lr, decay, eps, beta1, beta2, shrink))
+        settings = lr, decay, eps, beta1, beta2, shrink
+        write(kernels[p.array.dtype].optimizer_step, (p, m, v), grad, "adam", settings)
 
 
 class AdamW(Adam):

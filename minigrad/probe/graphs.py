@@ -130,8 +130,8 @@ def _names(model: Module | Mapping[str, Tensor] | None, named: dict[str, Any]) -
 def _arguments(op: Op, labels: dict[Any, str]) -> list[str]:
     """An input that needs no gradient is "_", or its value if it is a number that was saved."""
     parents = parents_of(op)
-    by_id = {id(value): value for value in (op.kept or {}).values()}
-    saved = [by_id.get(op.ids[i]) if by_id else None for i in range(len(parents))]
+    names, kept = [*op.input_names, *[""] * len(parents)], op.kept or {}
+    saved = [kept.get(name) for name in names[: len(parents)]]
     constants = [f"{x:.8g}" if isinstance(x, int | float) else "_" for x in saved]
     return [c if parent is None else labels[parent] for parent, c in zip(parents, constants)]
 

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from minigrad import nn
-from minigrad._kernels import quietly
+from minigrad._kernels import now, quietly
 from minigrad.engine import Array, Op
-from minigrad.engine.clock import now
 from minigrad.engine.hooks import Handle, hooks_of
 from minigrad.nn.members import tensors_in
 from minigrad.nn.normalization import BatchNorm
@@ -92,7 +91,7 @@ class Sample:
                     values, kind, x = {}, op.name(), op.kept.get("x")
                     if x is not None:
                         values = quietly(statistics.of_activation_input, x, self.unit)
-                    y = op.kept["y"] if "y" in op.kept else op.forward(op.kept["x"])
+                    y = op.kept["output"] if "output" in op.kept else op.forward(op.kept["x"])
                     self.measure_output(y, op, kind, values)
                     self.spans.append((op.time, op.time, f"{op.kernel}()", kind, values))
         if self.model in self.paths:

@@ -10,12 +10,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from minigrad._kernels import same_place
+from minigrad._kernels import mark_written, same_place
 from minigrad.compat.devices import CPU, conversion
 from minigrad.compat.typed import dtype_named, type_name
 from minigrad.engine import Aliased, Array, DType, Value, aliasing, compute, gradients, mode, wrap
 from minigrad.engine.aliasing import Detach
-from minigrad.engine.clock import mark_written
 from minigrad.engine.dtypes import BOOL, FLOAT32, FLOAT64, INT64
 from minigrad.engine.hooks import Handle, hooks_of
 from minigrad.ops import (

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from minigrad._kernels import last_written
 from minigrad.engine import Op
-from minigrad.engine.clock import last_written
 from minigrad.engine.mode import Switch
 from minigrad.nn.layers import Conv2d, Linear
 from minigrad.nn.members import copied, members, tensors_in

@@ -1,0 +1,95 @@
+# What every op does around its forward. It is compiled only because it runs so often.
+
+from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
+
+import contextvars
+import itertools
+import weakref
+
+cdef extern from "Python.h":
+    object PyContext_Copy(object)
+    int PyContext_Enter(object) except -1
+    int PyContext_Exit(object) except -1
+    object PyObject_Vectorcall(object, PyObject**, size_t, PyObject*)
+    PyObject** PySequence_Fast_ITEMS(object)
+
+cdef object new_object = object.__new__
+
+# np.errstate costs as much as a small op, so ops run in a copy of a context where it is set.
+cdef object silent = contextvars.Context()
+silent.run(np.seterr, all="ignore")
+
+
+cdef call_quietly(function, list args):
+    context = PyContext_Copy(silent)
+    PyContext_Enter(context)
+    try:
+        return PyObject_Vectorcall(function, PySequence_Fast_ITEMS(args), len(args), NULL)
+    except MemoryError:
+        trim(0)
+        return function(*args)
+    finally:
+        PyContext_Exit(context)
+
+
+def quietly(function, /, *args):
+    """function(*args), with no warning of overflow or division by zero. If memory runs out, it gets
+    a second try with the cache emptied."""
+    return call_quietly(function, list(args))
+
+
+cdef inline bint is_a(x, type kind) noexcept:
+    return PyObject_TypeCheck(x, <PyTypeObject*>kind)
+
+
+def on_arrays(function, tuple inputs, type tensor_class):
+    """Quietly call the function with each tensor as its array, and make a tensor of the result."""
+    result = call_quietly(function, [x.array if is_a(x, tensor_class) else x for x in inputs])
+    tensor = new_object(tensor_class)
+    tensor.array = result if cnp.PyArray_CheckExact(result) else np.asarray(result)
+    return tensor
+
+
+def nodes_of(tuple inputs, type tensor_class):
+    """Each input's `node()`, with None for what is no tensor; or () if all would be None."""
+    cdef list nodes = None
+    cdef index i
+    for i, x in enumerate(inputs):
+        if is_a(x, tensor_class) and (x.tracked or x.family is not None):
+            if (node := x.node()) is not None:
+                nodes = nodes or [None] * len(inputs)
+                nodes[i] = node
+    return tuple(nodes) if nodes else ()
+
+
+def write_arrays(function, tuple targets, tuple others, type tensor_class):
+    """As `on_arrays`, for a function that changes the targets and gives no result."""
+    call_quietly(function, [x.array if is_a(x, tensor_class) else x for x in targets + others])
+    for x in targets:
+        if x is not None:
+            mark_written(x.array)
+
+
+# One clock orders all ops and all writes, so an op can tell if what it saved is overwritten.
+
+now = itertools.count(1).__next__
+cdef dict written = {}  # when, by the id of the memory's owner
+
+
+cpdef cnp.ndarray owner(cnp.ndarray array):
+    """The array that all views of this memory lead back to."""
+    cdef PyObject* base = NULL if array is None else cnp.PyArray_BASE(array)
+    return <cnp.ndarray>base if base != NULL and cnp.PyArray_CheckExact(<object>base) else array
+
+
+def last_written(array):
+    memory = owner(array)
+    return written.get(<size_t><void*>memory, 0)
+
+
+cpdef mark_written(array, time=None):
+    memory = owner(array)
+    cdef object key = <size_t><void*>memory
+    if key not in written:
+        weakref.finalize(memory, written.pop, key, None)
+    written[key] = now() if time is None else time
