@@ -26,6 +26,7 @@ try:
         supported_builds,
         to_first,
         to_last,
+        wrap_each,
         write_arrays,
     )
 except ModuleNotFoundError as error:

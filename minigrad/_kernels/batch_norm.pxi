@@ -209,7 +209,7 @@ def track_moments(running_mean, running_var, batches, moments, momentum, double 
     plain_mean, plain_var = contiguous(running_mean), contiguous(running_var)
     cdef real* mean = writable(plain_mean, channels)
     cdef real* variance = writable(plain_var, channels)
-    cdef const double* batch = <double*>address(moments[:2], 2 * channels, DOUBLE)
+    cdef const double* batch = <double*>address(moments, max(len(moments), 2) * channels, DOUBLE)
     count = 1 if batches is None else batches.item() + 1
     cdef double share = 1.0 / count if momentum is None else momentum
     if batches is not None:

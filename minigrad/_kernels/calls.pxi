@@ -42,12 +42,21 @@ cdef inline bint is_a(x, type kind) noexcept:
     return PyObject_TypeCheck(x, <PyTypeObject*>kind)
 
 
+cdef wrapped(array, type tensor_class):
+    tensor = new_object(tensor_class)
+    tensor.array = array if cnp.PyArray_CheckExact(array) else np.asarray(array)
+    return tensor
+
+
 def on_arrays(function, tuple inputs, type tensor_class):
     """Quietly call the function with each tensor as its array, and make a tensor of the result."""
-    result = call_quietly(function, [x.array if is_a(x, tensor_class) else x for x in inputs])
-    tensor = new_object(tensor_class)
-    tensor.array = result if cnp.PyArray_CheckExact(result) else np.asarray(result)
-    return tensor
+    arrays = [x.array if is_a(x, tensor_class) else x for x in inputs]
+    return wrapped(call_quietly(function, arrays), tensor_class)
+
+
+def wrap_each(arrays, type tensor_class):
+    """A tensor for each array, and None for None."""
+    return [None if array is None else wrapped(array, tensor_class) for array in arrays]
 
 
 def nodes_of(tuple inputs, type tensor_class):
@@ -55,8 +64,9 @@ def nodes_of(tuple inputs, type tensor_class):
     cdef list nodes = None
     cdef index i
     for i, x in enumerate(inputs):
-        if is_a(x, tensor_class) and (x.tracked or x.family is not None):
-            if (node := x.node()) is not None:
+        if is_a(x, tensor_class):  # only a view's `node` has more to do than this
+            node = x.node() if x.family is not None else (x.grad_fn or x) if x.tracked else None
+            if node is not None:
                 nodes = nodes or [None] * len(inputs)
                 nodes[i] = node
     return tuple(nodes) if nodes else ()

@@ -31,7 +31,7 @@ class Aliased(Value):
                 "gradients do not follow writes through views. Take a .clone() before the write, "
                 "or assign to the base with one index, as in x[i, j] = value"
             )
-        return (self.grad_fn or self) if self.tracked else None
+        return super().node()
 
     def settle(self) -> None:
         """Store an image in plain order. Ops keep it channels-last only while nobody can tell."""

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from minigrad._kernels import now
+from minigrad._kernels import now, wrap_each
 from minigrad.engine.backward import walk
 from minigrad.engine.mode import Switch, mode
 from minigrad.engine.op import Op
-from minigrad.engine.value import Array, Tensor, wrap
+from minigrad.engine.value import Array, Tensor
 
 
 class Fused(Op):
@@ -30,7 +30,7 @@ class Fused(Op):
         arrays = self.gradients(grad.array)
         if type(arrays) not in (tuple, list):
             raise TypeError(f"{self.name()} must return a tuple of {len(self.parents)} gradient(s)")
-        return [None if array is None else wrap(array) for array in arrays]
+        return wrap_each(arrays, grad.tensor_class)
 
     def backward_of_twin(self, grad: Tensor) -> list[Tensor | None]:
         """Run the twin on the saved inputs, and walk back through that new piece of graph alone."""

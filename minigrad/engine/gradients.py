@@ -110,7 +110,7 @@ def gradients(
 
 
 def listed(tensors: Any) -> list[Any]:
-    return [tensors] if isinstance(tensors, Value) else list(tensors)
+    return [tensors] if isinstance(tensors, Value) else [*tensors]
 
 
 def seeded(outputs: Tensors, seeds: Any) -> list[tuple[Tensor, Tensor]]:

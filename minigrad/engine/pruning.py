@@ -21,7 +21,8 @@ def ops_behind(nodes: Iterable[Any], since: int = 0) -> list[Op]:
 def leading_to(goals: set[Any], outputs: Iterable[Any]) -> set[Any]:
     """The goals, and the ops between them and the outputs' nodes."""
     useful = set(goals)
-    for op in ops_behind(outputs, min([g.time if isinstance(g, Op) else 0 for g in goals])):
+    earliest = min([goal.time if isinstance(goal, Op) else 0 for goal in goals])
+    for op in ops_behind(outputs, earliest):
         if not useful.isdisjoint(op.parents):
             useful.add(op)
     return useful

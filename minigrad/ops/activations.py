@@ -24,11 +24,8 @@ class Activation(Fused):
 
     def forward(self, x: Array) -> Any:
         y = kernels[x.dtype].activation(x, None, self.kernel, self.slope)
-        self.keep(x, y)
-        return y
-
-    def keep(self, x: Array, y: Array) -> None:
         self.save(x=x, output=y)
+        return y
 
     def gradients(self, grad: Array) -> tuple[Array]:
         known = self.saved(self.gradient_from)
@@ -57,8 +54,10 @@ class Tanh(Activation):
 class ReLU(Activation):
     kernel = "relu"
 
-    def keep(self, x: Array, y: Array) -> None:
-        self.save(output=y)  # so the input's memory is free for the next layer
+    def forward(self, x: Array) -> Any:
+        y = kernels[x.dtype].activation(x, None, "relu", 0)
+        self.save(output=y)  # and not x, whose memory is then free for the next layer
+        return y
 
     def twin(self, x: Tensor) -> Any:
         return where(x <= 0, 0, x)
@@ -72,9 +71,6 @@ class LeakyReLU(Activation):
 
     def __init__(self, slope: float) -> None:
         self.slope = float(slope)
-
-    def keep(self, x: Array, y: Array) -> None:
-        self.save(x=x)
 
     def twin(self, x: Tensor) -> Any:
         return x * where(x > 0, 1, x.new_tensor(self.slope))
@@ -92,7 +88,8 @@ def tanh(input: Tensor) -> Tensor:
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """max(input, 0)"""
-    check_tensors("relu", input)
+    if not isinstance(input, Tensor):
+        check_tensors("relu", input)
     if inplace:
         return update(input, relu)
     return ReLU().apply(input) if input.array.dtype.kind == "f" else input.clamp(min=0)

@@ -68,8 +68,8 @@ def batch_moments(x: Tensor) -> tuple[Tensor, Tensor]:
 
 def batch_norm(
     input: Tensor,
-    running_mean: Tensor | None,
-    running_var: Tensor | None,
+    running_mean: Any,
+    running_var: Any,
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     training: bool = False,
@@ -84,16 +84,15 @@ def batch_norm(
     `momentum`. Otherwise it uses the running ones. `batches` counts those moves, and a
     momentum of None is one over that count, so that all batches weigh the same.
     """
-    m = _check(input, (running_mean, running_var, weight, bias), training, eps)
+    m = _check(input, running_mean, running_var, weight, bias, training, eps)
     op = BatchNorm(eps)
     if m == 0:  # no statistics to take; the result is empty, and the gradients are 0
         ones = input.new_ones(input.shape[1])
         return op.twin(input, weight, bias, ones, ones)  # type: ignore[no-any-return]
     if not training:
-        given: Any = running_mean, running_var
         if mode.grad:  # training may move them before backward runs
-            given = given[0].clone(), given[1].clone()
-        return op.apply(input, weight, bias, *given)
+            running_mean, running_var = running_mean.clone(), running_var.clone()
+        return op.apply(input, weight, bias, running_mean, running_var)
     output = op.apply(input, weight, bias)
     if running_mean is not None:  # running += momentum * (batch - running), in an op of its own
         track = kernels[input.array.dtype].track_moments
@@ -101,30 +100,32 @@ def batch_norm(
         if mode.naive:
             write(track, running, stack(batch_moments(input.double())), momentum, m)
         else:  # the kernel has the batch's moments already
-            write(lambda *arrays: track(*arrays, op.saved("moments"), momentum, m), running)
+            write(lambda a, b, n: track(a, b, n, op.saved("moments"), momentum, m), running)
     elif batches is not None:
         batches.add_(1)
     return output
 
 
-def _check(x: Tensor, vectors: tuple[Any, ...], training: bool, eps: float) -> int:
+def _check(
+    x: Tensor, mean: Any, variance: Any, gamma: Any, beta: Any, training: bool, eps: float
+) -> int:
     """Returns the paper's m: how many values each channel has."""
-    check_floats("batch_norm", x, *vectors)
+    check_floats("batch_norm", x, mean, variance, gamma, beta)
     shape = x.array.shape
     if len(shape) < 2:
         raise ValueError(f"batch_norm() expects input of shape (N, C, ...), got {shape}")
     channels = shape[1:2]
-    for vector in vectors:
+    for vector in mean, variance, gamma, beta:
         if vector is not None and vector.array.shape != channels:
             raise RuntimeError(
                 f"input of shape {shape} has {shape[1]} channels in dimension 1, but the "
                 f"parameters or statistics have shape {vector.array.shape}: expected {channels}"
             )
-    if (vectors[0] is None) != (vectors[1] is None):
+    if (mean is None) != (variance is None):
         raise ValueError("running_mean and running_var must both be tensors, or both be None")
-    if vectors[0] is None and not training:
+    if mean is None and not training:
         raise RuntimeError("running_mean and running_var are needed when training=False")
-    if vectors[0] is not None and (vectors[0].tracked or vectors[1].tracked) and mode.grad:
+    if mean is not None and (mean.tracked or variance.tracked) and mode.grad:
         raise RuntimeError("running statistics get no gradient, yet require one: use .detach()")
     if not eps >= 0:
         raise ValueError(f"batch_norm() expects eps >= 0, got {eps}")

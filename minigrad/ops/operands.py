@@ -51,8 +51,10 @@ def check_floats(name: str, x: Tensor, *others: Tensor | None) -> None:
 
 def as_float(x: Tensor) -> Tensor:
     """Functions such as exp take integers as float32."""
+    if isinstance(x, Tensor) and x.array.dtype.kind == "f":
+        return x
     check_tensors("this function", x)
-    return x if x.array.dtype.kind == "f" else x.to(FLOAT32)
+    return x.to(FLOAT32)
 
 
 def common_dtype(a: DType, b: DType) -> DType:
@@ -130,6 +132,8 @@ def axis_of(dim: int, ndim: int) -> int:
 
 def axes_of(dims: Dims, ndim: int) -> Shape:
     """Sorted dimensions; all of them for None, or for an empty sequence."""
+    if type(dims) is int and ndim:
+        return (axis_of(dims, ndim),)
     if dims is None or (isinstance(dims, Sequence) and len(dims) == 0):
         return tuple(range(ndim))
     axes = sorted(axis_of(dim, ndim) for dim in (dims if isinstance(dims, Sequence) else [dims]))
@@ -145,7 +149,7 @@ def listed_axes(dims: Dims, ndim: int) -> Shape:
 
 def sizes_of(args: Sequence[Any]) -> Shape:
     """Sizes come as f(2, 3) or as f((2, 3))."""
-    if len(args) == 1 and isinstance(args[0], Sequence):
+    if len(args) == 1 and (type(args[0]) is tuple or isinstance(args[0], Sequence)):
         args = args[0]
     try:
         return tuple(map(operator.index, args))
@@ -157,6 +161,6 @@ def sizes_of(args: Sequence[Any]) -> Shape:
 def pair_of(name: str, value: Any, least: int) -> tuple[int, int]:
     """An option for height and width, given as one number or two."""
     sizes = (value,) if type(value) is int else sizes_of([value])
-    if len(sizes) not in (1, 2) or min(sizes) < least or max(sizes) >= 2**31:
+    if len(sizes) not in (1, 2) or not (least <= sizes[0] < 2**31 and least <= sizes[-1] < 2**31):
         raise RuntimeError(f"{name} must be one or two integers of at least {least}, got {value}")
     return sizes[0], sizes[-1]
