@@ -64,7 +64,8 @@ cdef void sweep_parts(void* job, index start, index stop, char* scratch) noexcep
             memset(b.total + b.first + 2 * part * channels, 0, 2 * channels * sizeof(double))
         for i in range(chunks * part // b.parts, chunks * (part + 1) // b.parts):
             left, columns = i % spans * SPAN, min(<index>SPAN, b.width - i % spans * SPAN)
-            top, bottom = rows * (i // spans) // b.row_blocks, rows * (i // spans + 1) // b.row_blocks
+            top = rows * (i // spans) // b.row_blocks
+            bottom = rows * (i // spans + 1) // b.row_blocks
             run_chunk(s, k, top * b.stride + left, bottom - top, columns, 2 * part * channels)
             rest = min(columns, b.size - rows * b.stride - left)
             if bottom == rows and rest > 0:

@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
 from minigrad._kernels import kernels, owner, same_place
 from minigrad.engine.hooks import hooks_of
 from minigrad.engine.mode import mode
 from minigrad.engine.op import Op
+from minigrad.engine.unrecorded import compute
 from minigrad.engine.value import Array, Tensor, Value
 
 
@@ -81,17 +84,10 @@ class View(Op):
         return view
 
 
-class Detach(Op):
-    differentiable = False
-
-    def forward(self, x: Array) -> Array:
-        return x
-
-
 def detach(x: Tensor) -> Tensor:
     """The same memory, outside the graph."""
     if not x.shared:
         x.share()
-    alias = Detach().apply(x)
+    alias = compute(np.asarray, x)
     alias.shared = True
     return alias

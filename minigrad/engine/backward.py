@@ -22,14 +22,15 @@ def walk(
     wanted, watcher = mode.wanted, mode.watcher
 
     def send(node: Any, grad: Tensor) -> None:
-        like = node if isinstance(node, Op) else node.array
-        if grad.array.shape != like.shape:
+        is_op, array = isinstance(node, Op), grad.array
+        like = node if is_op else node.array
+        if array.shape != like.shape:
             grad = grad.sum_to_size(like.shape)  # an input that was broadcast was used many times
-        if grad.array.dtype is not like.dtype:
+        if array.dtype is not like.dtype:
             grad = grad.to(like.dtype)
         if node in grads:
             grad = grads[node] + grad
-        elif isinstance(node, Op):
+        elif is_op:
             heappush(waiting, (-node.time, node))
         grads[node] = grad
 
@@ -45,14 +46,14 @@ def walk(
             grads[op] = grad
             if not any(op.needs):
                 continue
-        input_grads = op.backward(grad)
-        if type(input_grads) not in (tuple, list) or len(input_grads) != len(op.parents):
-            raise TypeError(f"{op.name()} must return a tuple of {len(op.parents)} gradient(s)")
+        parents, input_grads = op.parents, op.backward(grad)
+        if type(input_grads) not in (tuple, list) or len(input_grads) != len(parents):
+            raise TypeError(f"{op.name()} must return a tuple of {len(parents)} gradient(s)")
         if watcher is not None:
             watcher.backward(op, grad, input_grads)
         if op.kept and not retain_graph:
             op.kept = None
-        for parent, input_grad in zip(op.parents, input_grads):
-            if input_grad is not None and wanted(parent):
+        for i, parent in enumerate(parents):
+            if parent is not None and (input_grad := input_grads[i]) is not None and wanted(parent):
                 send(parent, input_grad)
     return grads

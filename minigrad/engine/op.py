@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,6 +12,9 @@ import numpy as np
 from minigrad._kernels import last_written, nodes_of, now, on_arrays
 from minigrad.engine.mode import mode
 from minigrad.engine.value import Tensor, Value, wrap
+
+# Equal shapes share one tuple, or a long graph would keep Python's garbage collector busy.
+_shared = functools.lru_cache(1024)(tuple)
 
 
 class Op:
@@ -44,7 +48,7 @@ class Op:
         output = on_arrays(self.forward, inputs, tensor_class)  # unwrap the inputs, wrap the result
         if mode.grad and self.differentiable and (parents := nodes_of(inputs, tensor_class)):
             self.parents, self.time = parents, now()
-            self.shape, self.dtype = output.array.shape, output.array.dtype
+            self.shape, self.dtype = _shared(output.array.shape), output.array.dtype
             output.tracked, output.grad_fn = True, self
         if mode.watcher is not None:
             mode.watcher.forward(self, inputs, output)

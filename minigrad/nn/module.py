@@ -8,6 +8,7 @@ from types import MappingProxyType
 from typing import Any, Self
 
 from minigrad.compat.devices import conversion
+from minigrad.engine import rebind
 from minigrad.engine.dtypes import FLOAT32, FLOAT64
 from minigrad.engine.hooks import Handle
 from minigrad.nn.state import IncompatibleKeys, State, Stateful, load
@@ -21,8 +22,8 @@ class Parameter(Tensor):
     def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
         data = Tensor() if data is None else data
         check_tensors("Parameter", data)
-        self.array, self.shared = data.share(), True
-        self.requires_grad = requires_grad
+        rebind(self, data.detach())
+        self.shared, self.requires_grad = True, requires_grad
 
     def __reduce__(self) -> tuple[Any, ...]:
         rebuild, arguments, state = super().__reduce__()

@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from minigrad._kernels import owner
-from minigrad.engine import Tensor, compute, mode, write
-from minigrad.engine.aliasing import Detach
+from minigrad.engine import Tensor, compute, mode, rebind, write
 from minigrad.ops import arithmetic, maths
 from minigrad.ops.index import Places, Put, along, separated
 from minigrad.ops.operands import Operand, common_dtype
@@ -54,9 +53,7 @@ def update(x: Tensor, function: Callable[..., Tensor], *others: Any, **options: 
     if x.shared:
         write(np.copyto, (x,), result)  # so that aliases see the new values
     else:
-        x.array = result.array
-        if mode.watcher is not None:
-            mode.watcher.forward(Detach(), [result], x)
+        rebind(x, result)
     x.take_history(result)
     return x
 

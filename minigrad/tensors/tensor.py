@@ -13,8 +13,18 @@ import numpy as np
 from minigrad._kernels import mark_written, same_place
 from minigrad.compat.devices import CPU, conversion
 from minigrad.compat.typed import dtype_named, type_name
-from minigrad.engine import Aliased, Array, DType, Value, aliasing, compute, gradients, mode, wrap
-from minigrad.engine.aliasing import Detach
+from minigrad.engine import (
+    Aliased,
+    Array,
+    DType,
+    Value,
+    aliasing,
+    compute,
+    gradients,
+    mode,
+    rebind,
+    wrap,
+)
 from minigrad.engine.dtypes import BOOL, FLOAT32, FLOAT64, INT64
 from minigrad.engine.hooks import Handle, hooks_of
 from minigrad.ops import (
@@ -91,8 +101,7 @@ class Tensor(Aliased):
         else:
             made = compute(array_of, args[0], dtype)
         vars(self).update(vars(made))
-        if mode.watcher is not None:
-            mode.watcher.forward(Detach(), [made], self)
+        rebind(self, made)
 
     # What it is
 
@@ -188,9 +197,8 @@ class Tensor(Aliased):
             raise RuntimeError(f"a tensor that requires grad cannot hold {data.dtype} data")
         if not same_place(data.array, self.array):  # after x.data += y, it is the same
             mark_written(self.array)
-            self.array, self.shared = data.share(), True
-            if mode.watcher is not None:
-                mode.watcher.forward(Detach(), [data], self)
+            rebind(self, data.detach())
+            self.shared = True
 
     def retain_grad(self) -> None:
         """Keep `.grad` although this is no leaf."""

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from minigrad.engine import compute
 from minigrad.tensors.creation import from_numpy
 from minigrad.tensors.generator import stream
 from minigrad.tensors.tensor import Tensor, from_array
@@ -83,7 +84,7 @@ class Normalize:
             return image.sub_(from_numpy(mean)).div_(from_numpy(std))
         if image.requires_grad:
             return (image - from_numpy(mean)) / from_numpy(std)
-        return from_array((image.array - mean) / std)  # twice as quick for one small image
+        return compute(lambda x: (x - mean) / std, image)  # twice as quick for one small image
 
 
 class _Edit:
@@ -96,7 +97,7 @@ class _Edit:
         if isinstance(image, Tensor):
             if image.requires_grad:
                 raise NotImplementedError(f"{type(self).__name__} has no gradient; use .detach()")
-            return from_array(self.edit(image.array).copy())
+            return compute(lambda pixels: self.edit(pixels).copy(), image)
         pixels = self.edit(_channels_first(image))
         return (pixels[0] if np.ndim(image) == 2 else pixels.transpose(1, 2, 0)).copy()
 

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from minigrad.engine import compute
 from minigrad.ops.shape import stack
-from minigrad.tensors.creation import from_numpy
 from minigrad.tensors.tensor import Tensor
 
 
@@ -24,7 +25,12 @@ def make_grid(
     `normalize` maps `value_range`, or else the values found, to 0..1: for each image alone if
     `scale_each`.
     """
-    images = (tensor if isinstance(tensor, Tensor) else stack(list(tensor))).array
+    images = tensor if isinstance(tensor, Tensor) else stack(list(tensor))
+    return compute(_grid, images, nrow, padding, normalize, value_range, scale_each, pad_value)
+
+
+def _grid(images: Any, nrow: int, padding: int, *options: Any) -> Any:
+    normalize, value_range, scale_each, pad_value = options
     if not 2 <= images.ndim <= 4 or images.size == 0 or nrow < 1:
         raise ValueError(f"cannot lay out shape {images.shape} in rows of {nrow} images (C, H, W)")
     images = np.array(images, ndmin=4)
@@ -42,7 +48,7 @@ def make_grid(
 
     count, channels, height, width = images.shape
     if count == 1:
-        return from_numpy(images[0])
+        return images[0]
     columns = min(nrow, count)
     down, across = height + padding, width + padding
     shape = channels, padding + down * math.ceil(count / columns), padding + across * columns
@@ -50,4 +56,4 @@ def make_grid(
     for i, image in enumerate(images):
         top, left = padding + down * (i // columns), padding + across * (i % columns)
         grid[:, top : top + height, left : left + width] = image
-    return from_numpy(grid)
+    return grid
