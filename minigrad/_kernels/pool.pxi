@@ -156,5 +156,5 @@ def _forget_workers():
     seated, busy, board.unclaimed = 0, False, 0
 
 
-if THREADS:
+if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_workers)
