@@ -1,9 +1,11 @@
 """Where minigrad's time goes in the rows that match a pattern: each kernel, and the rest."""
 
 import argparse
+import contextlib
 import re
 import time
 from collections import Counter, defaultdict
+from functools import partial
 from types import SimpleNamespace
 
 from benchmarks.report import figure
@@ -12,28 +14,34 @@ from benchmarks.worker import Peer, Variant
 from minigrad._kernels import kernels
 
 
+@contextlib.contextmanager
+def watching_kernels(watch):
+    """Each kernel call becomes watch(name, kernel, *args, **kwargs)."""
+    originals = dict(kernels)
+    for dtype, module in originals.items():
+        watched = {name: partial(watch, name, kernel) for name, kernel in vars(module).items()}
+        kernels[dtype] = SimpleNamespace(**watched)
+    yield
+    kernels.update(originals)
+
+
 def typical_step(step, seconds=1):
     """Seconds in each kernel, and outside them, in the step of median length."""
-    steps, originals = [], dict(kernels)
+    steps = []
 
-    def timed(name, kernel):
-        def call(*args, **kwargs):
-            start = time.perf_counter()
-            result = kernel(*args, **kwargs)
-            steps[-1][name] += time.perf_counter() - start
-            return result
-
-        return call
-
-    for dtype, module in originals.items():
-        kernels[dtype] = SimpleNamespace(**{k: timed(k, f) for k, f in vars(module).items()})
-    end = time.perf_counter() + seconds
-    while time.perf_counter() < end:
-        steps.append(defaultdict(float))
+    def timed(name, kernel, *args, **kwargs):
         start = time.perf_counter()
-        step()
-        steps[-1]["Python and NumPy"] = time.perf_counter() - start - sum(steps[-1].values())
-    kernels.update(originals)
+        result = kernel(*args, **kwargs)
+        steps[-1][name] += time.perf_counter() - start
+        return result
+
+    end = time.perf_counter() + seconds
+    with watching_kernels(timed):
+        while time.perf_counter() < end:
+            steps.append(defaultdict(float))
+            start = time.perf_counter()
+            step()
+            steps[-1]["Python and NumPy"] = time.perf_counter() - start - sum(steps[-1].values())
     return sorted(map(Counter, steps), key=Counter.total)[len(steps) // 2]
 
 
