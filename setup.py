@@ -38,6 +38,8 @@ if PLATFORM.endswith(("x86_64", "amd64")) and not PORTABLE:
 GNU_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math"]
 GNU_FLAGS += ["-fno-wrapv", "-ffp-contract=fast"]
 GNU_FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]  # tiles need inlining
+if WINDOWS or "zig" in os.environ.get("CC", ""):
+    GNU_FLAGS += ["-Xclang", "-O3", "-fomit-frame-pointer"]  # Zig reads a plain -O3 as -O2
 GNU_FLAGS += shlex.split(os.environ.get("CFLAGS", ""))  # the user's come last, and so win
 
 

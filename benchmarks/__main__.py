@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import minigrad
-from benchmarks import machine, processes, report
+from benchmarks import machine, report
 from benchmarks.rows import all_rows
 from benchmarks.worker import Variant, Workers
 
@@ -43,15 +43,34 @@ def measure(workers, row, peers):
     return {name: seconds for seconds, name in reversed(medians)}
 
 
+def measure_processes(pattern):
+    from benchmarks import processes  # it needs Unix
+
+    for figures in processes.MEASURES:
+        if re.search(pattern, f"process: {figures.__name__}"):
+            for name, unit, ours, other, goal in figures():
+                ratio = f"{ours / other:.3f} (goal {goal:.3g})"
+                print(f"{ratio} {name}: {ours:.4g}; {other:.4g} {unit}")
+                yield name, unit, ours, other, goal
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="only rows that match 'group: name'")
     parser.add_argument("--peers", default="eager,compile,jax")
     parser.add_argument("--seed", type=int, default=int(time.time()), help="of the random shapes")
-    parser.add_argument("--out", type=Path, default=Path("results/benchmark.json"))
+    parser.add_argument("--avx2", action="store_true", help="hold every framework to AVX2")
+    parser.add_argument("--short", action="store_true", help="SGD steps against PyTorch eager only")
+    parser.add_argument("--out", type=Path, help="by default, results/benchmark[-avx2].json")
     args = parser.parse_args()
+    args.out = args.out or Path(f"results/benchmark{'-avx2' * args.avx2}.json")
+    if args.avx2:
+        machine.hold_to_avx2()
+    if args.short:
+        args.pattern, args.peers = args.pattern or "^train.*SGD", "eager"
 
-    results = {"seed": args.seed, "machine": machine.describe(), "rows": [], "processes": []}
+    results = {"seed": args.seed, "avx2": args.avx2, "rows": [], "processes": []}
+    results["machine"] = machine.describe() | ({} if args.short else machine.limits())
     print(results["machine"], flush=True)
     workers = Workers()
     try:
@@ -63,12 +82,8 @@ def main():
                 print(report.progress(result), flush=True)
     finally:
         workers.close()
-    for figures in processes.MEASURES:
-        for name, unit, ours, other, goal in (
-            figures() if re.search(args.pattern, f"process: {figures.__name__}") else ()
-        ):
-            results["processes"].append([name, unit, ours, other, goal])
-            print(f"{ours / other:.3f} (goal {goal:.3g}) {name}: {ours:.4g}; {other:.4g} {unit}")
+    if not args.short:
+        results["processes"] = list(measure_processes(args.pattern))
     args.out.parent.mkdir(parents=True, exist_ok=True)
     args.out.write_text(json.dumps(results, indent=1))
 

@@ -1,6 +1,7 @@
 """The machine, and the most that it can do with all its cores."""
 
 import importlib
+import os
 import platform
 import re
 import shutil
@@ -10,13 +11,33 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 
 import minigrad
-from minigrad._kernels import kernels
+from minigrad._kernels import kernels, use_build
+
+# Each library inside a framework chooses its instruction set for itself.
+AVX2_ONLY = {
+    "MINIGRAD_KERNELS": "avx2",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "TORCHINDUCTOR_CPP_MARCH": "x86-64-v3",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+    "CFLAGS": "-mno-avx512f",  # for peak.pyx
+}
+
+
+def hold_to_avx2():
+    """As on most laptops. It holds this process's kernels, and all in processes started later."""
+    use_build("avx2")
+    os.environ.update(AVX2_ONLY)
 
 
 def best_rate(work, threads):
@@ -58,7 +79,10 @@ def describe():
         "threads": threads,
         "kernels": kernels.build,
         "python": platform.python_version(),
-        **{package: version(package) for package in ("numpy", "torch", "jax")},
-        "flops": arithmetic_peak(threads),
-        "bandwidth": bandwidth(threads),
+        **{name: version(name) for name in ("numpy", "torch", "jax") if find_spec(name)},
     }
+
+
+def limits():
+    threads = minigrad.get_num_threads()
+    return {"flops": arithmetic_peak(threads), "bandwidth": bandwidth(threads)}

@@ -1,4 +1,7 @@
-"""Write a run's results into docs/performance.md, and draw its chart."""
+"""Write runs' results into docs/performance.md, and draw their charts.
+
+A run with --avx2 has a section and a chart of its own.
+"""
 
 import json
 import math
@@ -59,7 +62,7 @@ def table(header, lines):
     )
 
 
-def markdown(results):
+def markdown(results, picture):
     machine, lines = results["machine"], []
     for group, title in GROUPS.items():
         rows = [row for row in results["rows"] if row["group"] == group]
@@ -85,7 +88,7 @@ measured limits {machine["flops"] / 1e9:.0f} GFLOP/s and {machine["bandwidth"] /
 Python {machine["python"]}, NumPy {machine["numpy"]}, PyTorch {machine["torch"]}, \
 JAX {machine["jax"]}. Random shapes from `--seed {results["seed"]}`.
 
-![Each row's speed as a multiple of the fastest peer's](figures/performance.png)
+![Each row's speed as a multiple of the fastest peer's]({picture})
 
 {table(["microseconds", *COLUMNS, "times the fastest peer", "goal met"], lines)}
 
@@ -125,12 +128,19 @@ def chart(results, path):
     picture.savefig(path, dpi=90)
 
 
-def main(path):
-    results, page = json.loads(Path(path).read_text()), DOCS / "performance.md"
-    chart(results, DOCS / "figures/performance.png")
-    section = r"(?s)(?<=## Results\n\n).*?(?=\n## )"
-    page.write_text(re.sub(section, lambda _: markdown(results), page.read_text("utf-8")), "utf-8")
+def publish(results):
+    title, picture = "## Results\n\n", "figures/performance.png"
+    if results["avx2"]:
+        title, picture = "## Results with AVX2\n\n", "figures/performance-avx2.png"
+    chart(results, DOCS / picture)
+    page = DOCS / "performance.md"
+    text = page.read_text("utf-8")
+    if title not in text:
+        text = text.replace("## Method\n", f"{title}\n## Method\n")
+    section = rf"(?s)(?<={title}).*?(?=\n## )"
+    page.write_text(re.sub(section, lambda _: markdown(results, picture), text), "utf-8")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    for path in sys.argv[1:]:
+        publish(json.loads(Path(path).read_text()))

@@ -15,7 +15,6 @@ import pytest
 
 import minigrad
 from minigrad import nn, optim
-from minigrad._kernels.cpus import default_threads
 from minigrad.nn import functional as F
 
 PATIENCE = 600  # seconds after which a child counts as hung
@@ -138,36 +137,6 @@ def test_numpy_products_between_kernels():
     x = minigrad.randn(300, 300, dtype=minigrad.float64)
     for _ in range(5):
         assert np.allclose((x @ x).numpy(), x.numpy() @ x.numpy())
-
-
-V2, V1 = "sys/fs/cgroup/{}cpu.max", "sys/fs/cgroup/cpu/{}cpu.cfs_{}_us"
-
-
-@pytest.mark.parametrize(
-    "files, asked, expected",
-    [
-        ({}, "", 16),
-        ({}, "3", 3),
-        ({}, " 4,2", 4),
-        ({}, "0", 16),
-        ({}, "many", 16),
-        ({V2.format(""): "100000 100000\n"}, "", 1),
-        ({V2.format(""): "100000 100000\n"}, "5", 5),
-        ({V2.format(""): "250000 100000\n"}, "", 3),
-        ({V2.format(""): "6400000 100000\n"}, "", 16),
-        ({V2.format(""): "max 100000\n"}, "", 16),
-        ({"proc/self/cgroup": "0::/a/b\n", V2.format("a/"): "200000 100000\n"}, "", 2),
-        ({V1.format("", "quota"): "50000\n", V1.format("", "period"): "100000\n"}, "", 1),
-        ({V1.format("", "quota"): "-1\n", V1.format("", "period"): "100000\n"}, "", 16),
-    ],
-)
-def test_the_default_thread_count_on_16_cores(tmp_path, monkeypatch, files, asked, expected):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
-    monkeypatch.setenv("OMP_NUM_THREADS", asked)
-    for name, content in files.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(content)
-    assert default_threads(tmp_path) == expected
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs affinity")

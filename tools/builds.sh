@@ -6,15 +6,14 @@
 #
 # It is written for Debian 12 on x86-64. docs/platforms.md lists the packages that it needs.
 set -euo pipefail
+source "$(dirname "$0")/toolchains.sh"
 
-CONFIGURATIONS=(sdist baseline avx2 oldest python3.13 clang portable asan tsan aarch64)
-REPOSITORY=$(cd "$(dirname "$0")/.." && pwd)
-WORK=${WORK:-${TMPDIR:-/tmp}/minigrad-builds-$UID}
+CONFIGURATIONS=(sdist baseline avx2 oldest newest commands clang portable asan tsan aarch64 macos
+    manylinux windows)
 PYTHON=${PYTHON:-python3.11}
-PYTHON_3_13=${PYTHON_3_13:-python3.13}
 NUMERICAL_TESTS=(tests/{engine,nn,test_edge_cases.py,test_process.py})
 KERNEL_TESTS=(tests/{kernels,test_fused.py})  # these go through every kernel build by themselves
-export PIP_DISABLE_PIP_VERSION_CHECK=1 OPENBLAS_NUM_THREADS=1 PYENV_VERSION=3.11:3.13
+export OPENBLAS_NUM_THREADS=1
 
 # The configurations. Each runs in a shell of its own, in a fresh copy of the source.
 
@@ -35,10 +34,22 @@ oldest() {  # the least version of every library that pyproject.toml allows
     PYTHONPATH=$PWD/.oldest PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest --cases 8
 }
 
-python3.13() {
-    install python3.13 "$(type -P "$PYTHON_3_13")" "git+file://$REPOSITORY@$COMMIT"
+newest() {
+    linux_python "$NEWEST_PYTHON"
+    install newest "$WORK/linux-$NEWEST_PYTHON/bin/python" "git+file://$REPOSITORY@$COMMIT"
     main_job
     pytest --cases 8
+}
+
+commands() {  # the README's, and make after a Python as old as macOS's own has had a try
+    pip install -q uv
+    uv run minigrad lab mnist --steps 1000
+    uv run pytest -q tests/engine
+    linux_python 3.9
+    PATH=$WORK/linux-3.9/bin:$PATH
+    python3 -m venv --clear .venv && touch .venv/has-pip
+    make demo ARGS="--steps 1000"
+    make test ARGS="-q tests/engine"
 }
 
 clang() {
@@ -83,6 +94,35 @@ aarch64() {  # cross-compiled, and run by Debian's arm64 Python under QEMU
         -k "not (bad_arguments or real_networks or sizes_of or twins)"
 }
 
+macos() {  # compiled for Apple's chips, but neither linked nor run
+    builder "$NEWEST_PYTHON"
+    "$WORK/builder-$NEWEST_PYTHON/bin/python" tools/arm64_tiles.py
+}
+
+manylinux() {
+    tools/wheels.sh "linux-$NEWEST_PYTHON"
+    pip install -q auditwheel
+    auditwheel show wheelhouse/*.whl | tr '\n' ' ' | grep -E 'tag: +"manylinux_2_(1[0-9]|2[0-8])_'
+    install manylinux "$WORK/linux-$NEWEST_PYTHON/bin/python" "$PWD"/wheelhouse/*.whl
+    main_job
+    pytest --cases 8
+}
+
+windows() {  # under Wine, in folders whose names have a space and are not ASCII
+    local home="$PWD/.Zoë 学生" build
+    tools/wheels.sh "windows-$NEWEST_WINDOWS_PYTHON"
+    windows_environment "$home/venv"
+    wine "$home/venv/Scripts/python.exe" -m pip install -q "$(echo wheelhouse/*.whl)[test]"
+    rm -r minigrad minigrad_bn.egg-info
+    ln -s "$home/venv/Lib/site-packages/minigrad" .
+    for build in $(grep -owE 'avx2|avx512f' /proc/cpuinfo | sort -u | tr -d f) baseline; do
+        MINIGRAD_KERNELS=$build wine "$home/venv/Scripts/minigrad.exe" check
+    done
+    (cd "$home" && wine venv/Scripts/minigrad.exe lab mnist --steps 1000 --out "résultats 1")
+    test -s "$home/résultats 1/mnist.png"
+    wine "$home/venv/Scripts/python.exe" -m pytest -q --tb=short --cases 8
+}
+
 # The steps that they share.
 
 pytest() { python -m pytest -q --tb=short "$@"; }
@@ -101,7 +141,7 @@ install() {  # NAME PYTHON SOURCE: install into a new environment, as a user wou
 reuse() {  # NAME: from here on, use what that configuration installed, and not the source
     grep -qs "$COMMIT" "$WORK/$1.venv/commit" || { echo "Run $1 first." && return 1; }
     PATH=$WORK/$1.venv/bin:$PATH
-    rm -r minigrad minigrad.egg-info
+    rm -r minigrad minigrad_bn.egg-info
     ln -s "$WORK/$1".venv/lib/python*/site-packages/minigrad .
 }
 
@@ -124,8 +164,6 @@ unpack_arm64_python() {  # FOLDER. It leaves the system's own package lists alon
     mv "$apt/root" "$1"
 }
 
-mkdir -p "$WORK"
-WORK=$(cd "$WORK" && pwd)
 COMMIT=$(git -C "$REPOSITORY" rev-parse HEAD)
 [ $# -gt 0 ] || set -- "${CONFIGURATIONS[@]}"
 for name; do
@@ -151,6 +189,6 @@ for name; do
     (set -e; cd "$WORK/$name"; "$name") > "$WORK/$name.log" 2>&1
     [ $? = 0 ] && verdict=ok || { verdict="FAILED, see $WORK/$name.log" && failures=1; }
     set -e
-    printf '%-11s %4d s  %s  (%s)\n' "$name" $((SECONDS - start)) "$verdict" "$(tail -1 "$WORK/$name.log")"
+    printf '%-11s %4d s  %s  (%s)\n' "$name" $((SECONDS - start)) "$verdict" "$(tail -1 "$WORK/$name.log" | tr -d '\r')"
 done
 exit $failures
