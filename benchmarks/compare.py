@@ -4,7 +4,6 @@ import argparse
 import json
 import re
 import shlex
-import statistics
 import subprocess
 import sys
 import time
@@ -62,7 +61,7 @@ def main():
                     [ask(python, number, build, 0.02) for python in pythons]
                     for _ in range(args.rounds)
                 ]
-                times = [statistics.median(turns) for turns in zip(*rounds)]
+                times = [min(turns) for turns in zip(*rounds)]  # a noisy host only ever adds
                 spreads.append((max(times) / min(times) - 1, row.name, build))
                 cells = *(figure(1e6 * seconds) for seconds in times), f"{spreads[-1][0]:.0%}"
                 print(line(f"  {row.name}", *cells), flush=True)

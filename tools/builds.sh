@@ -96,7 +96,10 @@ aarch64() {  # cross-compiled, and run by Debian's arm64 Python under QEMU
 
 macos() {  # compiled for Apple's chips, but neither linked nor run
     builder "$NEWEST_PYTHON"
-    "$WORK/builder-$NEWEST_PYTHON/bin/python" tools/arm64_tiles.py
+    conda clang clang
+    pip install -q --target .macos --platform macosx_14_0_arm64 --only-binary :all: numpy
+    CFLAGS=-I.macos/numpy/_core/include \
+        "$WORK/builder-$NEWEST_PYTHON/bin/python" tools/arm64_tiles.py clang "$WORK/clang/bin/clang"
 }
 
 manylinux() {

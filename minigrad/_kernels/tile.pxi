@@ -20,7 +20,7 @@ cdef struct Product:  # c[c_row[i] + j] = sum over k of a[a_row[i] + a_depth[k]]
 
 cdef inline void tile(const Product* p, index top, const int ROWS, const int VECS) noexcept nogil:
     """ROWS by VECS vectors of c. Both are constants, so the loops over them unroll."""
-    cdef vec[8][4] total
+    cdef vec[8][4] total, finished
     cdef vec[4] b_row
     cdef vec value
     cdef (const real*)[8] a_row
@@ -47,12 +47,16 @@ cdef inline void tile(const Product* p, index top, const int ROWS, const int VEC
             for j in range(VECS):
                 total[i][j] += value * b_row[j]
         b += p.b_stride
+    # A compiler may not unroll the long loop below. If that read `total`, it would live in memory.
+    for i in range(ROWS):
+        for j in range(VECS):
+            finished[i][j] = total[i][j]
     for i in range(ROWS):
         if i < rows:
             c_row = p.c + p.c_row[top + i]
             for j in range(VECS):
                 count = LANES if j < VECS - 1 else columns - j * LANES
-                value = total[i][j]
+                value = finished[i][j]
                 if accumulate:
                     value += load(c_row + j * LANES, count)
                 store(c_row + j * LANES, value, count)
