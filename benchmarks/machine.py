@@ -29,7 +29,8 @@ AVX2_ONLY = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "TORCHINDUCTOR_CPP_MARCH": "x86-64-v3",
-    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+    # XLA's YNNPACK obeys no limit. Without it, XLA multiplies with its other libraries, which do.
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2 --xla_cpu_experimental_ynn_fusion_type=",
     "CFLAGS": "-mno-avx512f",  # for peak.pyx
 }
 

@@ -97,9 +97,9 @@ aarch64() {  # cross-compiled, and run by Debian's arm64 Python under QEMU
 macos() {  # compiled for Apple's chips, but neither linked nor run
     builder "$NEWEST_PYTHON"
     conda clang clang
+    PATH=$WORK/builder-$NEWEST_PYTHON/bin:$PATH
     pip install -q --target .macos --platform macosx_14_0_arm64 --only-binary :all: numpy
-    CFLAGS=-I.macos/numpy/_core/include \
-        "$WORK/builder-$NEWEST_PYTHON/bin/python" tools/arm64_tiles.py clang "$WORK/clang/bin/clang"
+    CFLAGS=-I.macos/numpy/_core/include python tools/arm64_tiles.py clang "$WORK/clang/bin/clang"
 }
 
 manylinux() {
@@ -123,6 +123,8 @@ windows() {  # under Wine, in folders whose names have a space and are not ASCII
     done
     (cd "$home" && wine venv/Scripts/minigrad.exe lab mnist --steps 1000 --out "résultats 1")
     test -s "$home/résultats 1/mnist.png"
+    mkdir -m 555 locked
+    (wine "$home/venv/Scripts/minigrad.exe" lab mnist --out locked || true) | grep 'could not save'
     wine "$home/venv/Scripts/python.exe" -m pytest -q --tb=short --cases 8
 }
 
