@@ -26,6 +26,7 @@ DIRECTIVES = {
 }
 PLATFORM = sysconfig.get_platform()
 WINDOWS = PLATFORM.startswith("win")
+SYSTEM_DLLS = "ucrtbase", "kernel32", "ntdll"  # of Windows
 PORTABLE = os.environ.get("MINIGRAD_PORTABLE") == "1"
 
 # name: (bytes in a vector, compiler flags)
@@ -38,8 +39,8 @@ if PLATFORM.endswith(("x86_64", "amd64")) and not PORTABLE:
 GNU_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math"]
 GNU_FLAGS += ["-fno-wrapv", "-ffp-contract=fast"]
 GNU_FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]  # tiles need inlining
-if WINDOWS or "zig" in os.environ.get("CC", ""):
-    GNU_FLAGS += ["-Xclang", "-O3", "-fomit-frame-pointer"]  # Zig reads a plain -O3 as -O2
+if "zig" in os.environ.get("CC", ""):
+    GNU_FLAGS += ["-Xclang", "-O3", "-fomit-frame-pointer"]  # `zig cc` reads a plain -O3 as -O2
 GNU_FLAGS += shlex.split(os.environ.get("CFLAGS", ""))  # the user's come last, and so win
 
 
@@ -72,26 +73,49 @@ class ParallelBuild(build_ext):
 
 
 class ZigBuild(ParallelBuild):
-    """MSVC has no vector types. pip brings Zig, which holds a Clang and needs no Visual Studio."""
+    """For Windows, where MSVC has no vector types. pip brings Zig, which holds Clang and LLD.
+
+    This calls those two directly. `zig cc` would first compile a C runtime that the kernels do
+    not need, into a cache that it cannot lock under Wine, where this build is tested.
+    """
+
+    def build_extensions(self) -> None:
+        import ziglang
+
+        self.home, self.temp = Path(ziglang.__file__).parent, Path(self.build_temp)
+        self.temp.mkdir(parents=True, exist_ok=True)
+        cpu, machine = ("aarch64", "arm64") if "arm64" in PLATFORM else ("x86_64", "i386:x86-64")
+        self.clang = ["clang", f"--target={cpu}-windows-gnu", "-nostdinc", "-DNDEBUG"]
+        self.clang += ["-DMS_WIN64="]  # older Pythons define it only for MSVC
+        for headers in "lib/include", "lib/libc/include/any-windows-any":
+            self.clang += ["-isystem", self.home / headers]
+        # The linker needs a list of the functions to take from each of the system's DLLs.
+        lists = self.home / "lib/libc/mingw"
+        source, listed = lists / "lib-common/ucrtbase.def.in", self.temp / "ucrtbase.def"
+        flags = "-E", "-P", "-w", "-xc", f"-I{lists / 'def-include'}"
+        self.zig(*self.clang, *flags, source, "-o", listed)
+        (self.temp / "kernel32.def").write_text("EXPORTS SwitchToThread")
+        (self.temp / "ntdll.def").write_text("EXPORTS __chkstk")  # it grows the stack
+        for name in SYSTEM_DLLS:
+            files = "-d", self.temp / f"{name}.def", "-l", self.temp / f"{name}.lib"
+            self.zig("dlltool", "-m", machine, "-D", f"{name}.dll", *files)
+        super().build_extensions()
 
     def build_extension(self, ext: Extension) -> None:
-        part, library = (Path(self.build_temp, ext.name + suffix) for suffix in (".obj", ".dll"))
-        output = Path(self.get_ext_fullpath(ext.name))
-        for folder in part.parent, output.parent:
-            folder.mkdir(parents=True, exist_ok=True)
-        flags = ["-DNDEBUG", "-DMS_WIN64="]  # older Pythons define the second only for MSVC
-        flags += [f"-D{name}={value}" for name, value in ext.define_macros] + ext.extra_compile_args
+        part, output = self.temp / f"{ext.name}.obj", Path(self.get_ext_fullpath(ext.name))
+        output.parent.mkdir(parents=True, exist_ok=True)
+        flags = [f"-D{name}={value}" for name, value in ext.define_macros] + ext.extra_compile_args
         flags += [f"-I{folder}" for folder in ext.include_dirs + self.include_dirs]
-        self.zig(*flags, "-c", *ext.sources, "-o", part)
-        # Linking without those flags lets all builds share one C runtime, which Zig has to compile.
-        flags = [f"-L{folder}" for folder in self.library_dirs if os.path.isdir(folder)]
-        flags += ["-shared", "-O3", "-s", "-lpython{}{}".format(*sys.version_info)]
-        self.zig(part, *flags, "-o", library)
-        self.copy_file(str(library), str(output))
+        self.zig(*self.clang, *flags, "-c", *ext.sources, "-o", part)
+        flags = ["-dll", "-noentry", "-noimplib", "-alternatename:___chkstk_ms=__chkstk"]
+        flags += [f"-libpath:{folder}" for folder in (self.temp, *self.library_dirs)]
+        libraries = [
+            f"{name}.lib" for name in (*SYSTEM_DLLS, "python{}{}".format(*sys.version_info))
+        ]
+        self.zig("lld-link", *flags, part, *libraries, f"-out:{output}")
 
     def zig(self, *arguments: str | Path) -> None:
-        target = "aarch64-windows-gnu" if PLATFORM.endswith("arm64") else "x86_64-windows-gnu"
-        if subprocess.call([sys.executable, "-m", "ziglang", "cc", "-target", target, *arguments]):
+        if subprocess.call([sys.executable, "-m", "ziglang", *arguments]):
             raise CompileError(
                 "Zig could not compile the kernels. Install a wheel of minigrad-bn instead, or set "
                 "MINIGRAD_PORTABLE=1 (in PowerShell: $env:MINIGRAD_PORTABLE=1) and try again. That "

@@ -20,7 +20,11 @@ LARGEST_TILE = 24  # sums: 6 rows of 4 vectors
 
 def assembly(compiler):
     """Of each dtype's kernels, with setup.py's own flags."""
-    settings = {"CC": compiler, "CFLAGS": f"-S -w {os.environ.get('CFLAGS', '')}", "LDSHARED": "true"}
+    settings = {
+        "CC": compiler,
+        "CFLAGS": f"-S -w {os.environ.get('CFLAGS', '')}",
+        "LDSHARED": "true",
+    }
     settings["_PYTHON_HOST_PLATFORM"] = "macosx-11.0-arm64"
     with tempfile.TemporaryDirectory() as folder:
         command = sys.executable, "setup.py", "-q", "build_ext", "-t", folder, "-b", folder

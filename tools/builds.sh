@@ -9,7 +9,7 @@ set -euo pipefail
 source "$(dirname "$0")/toolchains.sh"
 
 CONFIGURATIONS=(sdist baseline avx2 oldest newest commands clang portable asan tsan aarch64 macos
-    manylinux windows)
+    manylinux windows windows-source)
 PYTHON=${PYTHON:-python3.11}
 NUMERICAL_TESTS=(tests/{engine,nn,test_edge_cases.py,test_process.py})
 KERNEL_TESTS=(tests/{kernels,test_fused.py})  # these go through every kernel build by themselves
@@ -128,6 +128,16 @@ windows() {  # under Wine, in folders whose names have a space and are not ASCII
     wine "$home/venv/Scripts/python.exe" -m pytest -q --tb=short --cases 8
 }
 
+windows-source() {  # pip brings the compiler, which runs under Wine
+    local home="$PWD/.Zoë 学生"
+    windows_environment "$home/venv"
+    mkdir "$home/source" && tar -xzf "$SDIST" --strip-components 1 -C "$home/source"
+    cd "$home/source"
+    wine ../venv/Scripts/python.exe -m pip install -q --editable ".[test]"
+    wine ../venv/Scripts/minigrad.exe check
+    wine ../venv/Scripts/python.exe -m pytest -q --tb=short --cases 4 "${KERNEL_TESTS[@]}"
+}
+
 # The steps that they share.
 
 pytest() { python -m pytest -q --tb=short "$@"; }
@@ -194,6 +204,6 @@ for name; do
     (set -e; cd "$WORK/$name"; "$name") > "$WORK/$name.log" 2>&1
     [ $? = 0 ] && verdict=ok || { verdict="FAILED, see $WORK/$name.log" && failures=1; }
     set -e
-    printf '%-11s %4d s  %s  (%s)\n' "$name" $((SECONDS - start)) "$verdict" "$(tail -1 "$WORK/$name.log" | tr -d '\r')"
+    printf '%-14s %4d s  %s  (%s)\n' "$name" $((SECONDS - start)) "$verdict" "$(tail -1 "$WORK/$name.log" | tr -d '\r')"
 done
 exit $failures
