@@ -21,7 +21,7 @@ cdef struct Product:  # c[c_row[i] + j] = sum over k of a[a_row[i] + a_depth[k]]
 cdef inline void tile(const Product* p, index top, const int ROWS, const int VECS) noexcept nogil:
     """ROWS by VECS vectors of c. Both are constants, so the loops over them unroll."""
     cdef vec[8][4] total, finished
-    cdef vec[4] b_row
+    cdef vec[4] bias
     cdef vec value
     cdef (const real*)[8] a_row
     cdef const real* b = p.b
@@ -30,9 +30,10 @@ cdef inline void tile(const Product* p, index top, const int ROWS, const int VEC
     cdef bint accumulate = p.accumulate
     cdef int i, j
     for j in range(VECS):
-        value = splat(0) if p.bias == NULL else load(p.bias + j * LANES, columns - j * LANES)
-        for i in range(ROWS):
-            total[i][j] = value
+        bias[j] = splat(0) if p.bias == NULL else load(p.bias + j * LANES, columns - j * LANES)
+    for i in range(ROWS):
+        for j in range(VECS):
+            total[i][j] = bias[j]
     for i in range(ROWS):
         offset = top + i if i < rows else top  # rows past the end repeat the first
         a_row[i] = p.a + p.a_row[offset]
@@ -40,12 +41,10 @@ cdef inline void tile(const Product* p, index top, const int ROWS, const int VEC
             prefetch(p.c + p.c_row[offset] + j * LANES)
     for k in range(p.depth):
         offset = p.a_depth[k]
-        for j in range(VECS):
-            b_row[j] = load(b + j * LANES, LANES)
         for i in range(ROWS):
             value = splat(a_row[i][offset])
             for j in range(VECS):
-                total[i][j] += value * b_row[j]
+                total[i][j] += value * load(b + j * LANES, LANES)
         b += p.b_stride
     # A compiler may not unroll the long loop below. If that read `total`, it would live in memory.
     for i in range(ROWS):
