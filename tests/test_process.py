@@ -15,6 +15,7 @@ import pytest
 
 import minigrad
 from minigrad import nn, optim
+from minigrad._kernels.runtime import log_jobs
 from minigrad.nn import functional as F
 
 PATIENCE = 600  # seconds after which a child counts as hung
@@ -113,6 +114,19 @@ def test_the_thread_count_may_change_while_kernels_run():
         for number, same in enumerate(products):
             minigrad.set_num_threads(1 + number % 5)
             assert same
+
+
+@pytest.mark.parametrize("threads", [2, 16])
+def test_a_long_job_has_several_pieces_a_thread_and_a_short_one_is_not_cut(threads):
+    minigrad.set_num_threads(threads)
+    if minigrad.get_num_threads() == 1:
+        pytest.skip("a portable build has one thread")
+    inputs = minigrad.ones(4_000_000), minigrad.ones(4000)
+    log_jobs(jobs := [])
+    for x in inputs:
+        x.sigmoid()
+    log_jobs(None)
+    assert jobs[0][0] >= 4 * threads and jobs[1][0] == 1
 
 
 def test_modes_are_per_thread():
