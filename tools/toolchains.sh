@@ -11,7 +11,7 @@ export WORK PIP_DISABLE_PIP_VERSION_CHECK=1 ZIG_GLOBAL_CACHE_DIR=$WORK/zig-cache
 
 once() {  # FOLDER COMMAND...: a folder that an interrupted command left half made does not count
     [ ! -e "$1.done" ] || return 0
-    rm -rf "$1" && "${@:2}" >&2 && touch "$1.done"
+    rm -rf --one-file-system "$1" && "${@:2}" >&2 && touch "$1.done"
 }
 
 conda() {  # NAME ARGUMENTS...: packages of conda-forge, in $WORK/NAME
