@@ -138,7 +138,7 @@ def publish(results):
     if title not in text:
         text = text.replace("## Method\n", f"{title}\n## Method\n")
     section = rf"(?s)(?<={title}).*?(?=\n## )"
-    page.write_text(re.sub(section, lambda _: markdown(results, picture), text), "utf-8")
+    page.write_text(re.sub(section, lambda _: markdown(results, picture), text, count=1), "utf-8")
 
 
 if __name__ == "__main__":

@@ -83,6 +83,6 @@ def test_windows_counts_the_cores_that_it_may_use(tmp_path, monkeypatch, allowed
         GetLogicalProcessorInformation=information, GetProcessAffinityMask=affinity
     )
     monkeypatch.setattr(sys, "platform", "win32")
-    monkeypatch.setattr(ctypes, "WinDLL", lambda _: system, raising=False)
+    monkeypatch.setattr(ctypes, "CDLL", lambda _: system)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     assert default_threads(tmp_path) == expected

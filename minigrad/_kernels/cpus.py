@@ -39,8 +39,7 @@ class _Processors(ctypes.Structure):
 
 
 def _windows_cores() -> int:
-    assert sys.platform == "win32"
-    system, this_process = ctypes.WinDLL("kernel32"), ctypes.c_void_p(-1)
+    system, this_process = ctypes.CDLL("kernel32"), ctypes.c_void_p(-1)
     allowed, present, size = ctypes.c_size_t(), ctypes.c_size_t(), ctypes.c_uint32()
     system.GetProcessAffinityMask(this_process, ctypes.byref(allowed), ctypes.byref(present))
     system.GetLogicalProcessorInformation(None, ctypes.byref(size))
