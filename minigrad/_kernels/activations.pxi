@@ -43,6 +43,11 @@ cdef inline real tanh(real x) noexcept nogil:
     return (e if x < 0 else -e) / (two + e)
 
 
+cdef inline real zero_if(bint condition, real x) noexcept nogil:
+    """Written in the loop, Clang would load x only if needed, which takes AVX to vectorise."""
+    return 0 if condition else x
+
+
 cdef void activation_loop(const Each* job, index start, index stop) noexcept nogil:
     cdef const real* x = job.a
     cdef real* y = job.out
@@ -66,7 +71,7 @@ cdef void activation_backward_loop(const Each* job, index start, index stop) noe
     cdef const real* y = job.a
     cdef const real* grad = job.b
     cdef real* dx = job.out
-    cdef real g, one = 1, slope = job.setting[0]
+    cdef real one = 1, slope = job.setting[0]
     cdef index i
     if job.kind == SIGMOID:
         for i in range(start, stop):
@@ -76,8 +81,7 @@ cdef void activation_backward_loop(const Each* job, index start, index stop) noe
             dx[i] = flush(grad[i] * (one - y[i] * y[i]))
     elif job.kind == RELU:
         for i in range(start, stop):
-            g = grad[i]
-            dx[i] = 0 if y[i] <= 0 else g
+            dx[i] = zero_if(y[i] <= 0, grad[i])
     else:
         for i in range(start, stop):
             dx[i] = grad[i] * (one if y[i] > 0 else slope)

@@ -33,6 +33,7 @@ cdef extern from "vector.h" nogil:
     ctypedef float vec  # LANES reals. Cython allows arithmetic on it; C sees a vector.
     enum: LANES, REGISTERS, REAL_BITS
     real real_sqrt(real)
+    real real_abs(real)  # Cython's own abs would round to float32 in every build
     real lane(vec, int)
     vec splat(real)
     void prefetch(const real*)  # a hint, which never faults

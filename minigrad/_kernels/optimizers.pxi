@@ -23,7 +23,7 @@ cdef inline real out_of_reach(double gain, real decay) noexcept nogil:
 
 
 cdef inline real flush_if(bint harmless, real x, real tiny) noexcept nogil:
-    return 0 if harmless & (abs(x) < tiny) else x
+    return 0 if harmless & (real_abs(x) < tiny) else x
 
 
 cdef void sgd_loop(const Each* job, index start, index stop) noexcept nogil:
@@ -41,7 +41,7 @@ cdef void sgd_loop(const Each* job, index start, index stop) noexcept nogil:
     for i in range(start, stop):
         g = grad[i] + times(decay, p[i])
         v = momentum * velocity[i] + times(fresh, g)
-        velocity[i] = v = flush_if(abs(p[i]) > least, v, tiny)
+        velocity[i] = v = flush_if(real_abs(p[i]) > least, v, tiny)
         p[i] -= times(rate, g + momentum * v if nesterov else v)
 
 
@@ -74,7 +74,7 @@ cdef void adam_loop(const Each* job, index start, index stop) noexcept nogil:
         g = grad[i] + times(decay, p[i])
         m = times(beta1, mean[i]) + rest1 * g
         v = times(beta2, square[i]) + rest2 * g * g
-        mean[i] = m = flush_if(abs(p[i]) > least, m, tiny)
+        mean[i] = m = flush_if(real_abs(p[i]) > least, m, tiny)
         square[i] = v = 0 if v < tiny_square else v
         p[i] = shrink * p[i] - times(rate, m / (real_sqrt(v) + eps))
 

@@ -4,10 +4,12 @@
 typedef float real;
 typedef uint32_t real_bits;
 #define real_sqrt sqrtf
+#define real_abs fabsf
 #else
 typedef double real;
 typedef uint64_t real_bits;
 #define real_sqrt sqrt
+#define real_abs fabs
 #endif
 typedef real *__restrict reals; /* nothing else points at these, so loops may vectorise */
 typedef double *__restrict doubles;
