@@ -44,7 +44,9 @@ wine() { : | "$REPOSITORY/tools/wine" "$@" 2>&1 | cat; }  # Python under Wine ne
 
 windows_environment() {  # FOLDER: a virtual environment whose pip finds all that minigrad needs
     local version=$NEWEST_WINDOWS_PYTHON downloads=$WORK/windows-downloads
-    install_wine && windows_python "$version" && builder "$version"
+    install_wine
+    windows_python "$version"
+    builder "$version"
     windows_packages "$version" download -d "$downloads" numpy safetensors pooch tqdm colorama \
         matplotlib graphviz pytest tzdata setuptools Cython "$ZIG" 2> "$WORK/pip.log"
     wine "$WORK/windows-$version/python.exe" -m venv --clear "$1"
