@@ -1,13 +1,18 @@
 # Batch normalization: the formulas of ops/batch_norm.py, as loops. Each way takes two passes over
 # the batch, one that sums and one that writes, with a line or two for each channel between them.
 #
-# Uses sweeps.pxi, of which you need to know only this:
-#   over_batch(method, n, x, dy, out, ...)  calls method(b, n), for channels b.first to b.stop
-#   sweep(b, loop, n)        calls loop(k, n) on each chunk k of the batch: a matrix with rows of
-#                            examples, in which each column belongs to one channel
-#   sweep_sums(b, loop, n)   also adds k.total and k.products up by channel, into those of b
+# If Cython is new to you: `cdef` declares C types; skip `noexcept`, `except` and `nogil`. `real` is
+# float32 or float64, as the tensors are; `reals` points at them; `index` is an integer; `<T>` is a
+# cast. A pointer plus a number points that many elements further on.
+#
+# The batch is seen as a matrix with a row for each example. Each column belongs to one channel, so
+# (N, C) is itself, and (N, C, H, W) has H * W columns a channel. From sweeps.pxi, this file uses:
+#   b, a Batch     channels b.first to b.stop, with b.m values each; b.spare is room to work in
+#   k, a Chunk     k.rows by k.columns of the matrices k.x, k.dy and k.out; rows are k.stride apart
+#   sweep(b, loop, n)        calls loop(k, n) on every chunk
+#   sweep_sums(b, loop, n)   also adds the loop's two sums a column, k.total and k.products, up into
+#                            two a channel, b.total and b.products
 #   per_column(k, numbers)   turns a number for each channel into one for each column
-#   b.spare                  room for three numbers a channel
 
 cdef struct Norm:
     double eps
@@ -32,7 +37,7 @@ cdef int norm_forward(Batch* b, const void* norm) except -1 nogil:
     n.gamma, n.beta = b.spare[0], b.spare[1]
     if n.training:
         for c in range(b.first, b.stop):
-            n.mean[c] = first_value(b, c)  # a guess: sums of deviations from it keep their digits
+            n.mean[c] = first_value(b, c)  # a guess, near enough for the sums to keep their digits
         sweep_sums(b, sum_deviations, &n)
         for c in range(b.first, b.stop):
             n.mean[c], n.variance[c] = moments_from(n.mean[c], b.total[c], b.products[c], b.m)
@@ -41,7 +46,7 @@ cdef int norm_forward(Batch* b, const void* norm) except -1 nogil:
     for c in range(b.first, b.stop):
         n.gamma[c] = 1 if n.weight == NULL else n.weight[c]
         n.beta[c] = 0 if n.bias == NULL else n.bias[c]
-        n.beta[c] -= n.gamma[c] * n.inv_std[c] * rounding_error(n.mean[c])
+    mend_beta(b, &n)
     return sweep(b, normalize, &n)
 
 
@@ -76,11 +81,6 @@ cdef inline (double, double) moments_from(
     return guess + offset, 0 if variance < 0 else variance
 
 
-cdef inline double rounding_error(double mean) noexcept nogil:
-    """The loops subtract a mean that is rounded to `real`. This is what that leaves in x - mean."""
-    return mean - <real>mean
-
-
 cdef void normalize(Chunk* k, const void* norm) noexcept nogil:
     cdef const Norm* n = <Norm*>norm
     cdef const real* mean = per_column(k, n.mean)
@@ -100,16 +100,16 @@ cdef void normalize(Chunk* k, const void* norm) noexcept nogil:
 
 cdef int norm_backward(Batch* b, const void* norm) except -1 nogil:
     cdef Norm n = (<Norm*>norm)[0]
-    cdef double error, dgamma, dbeta, share = 1.0 / b.m
+    cdef double dgamma, dbeta, share = 1.0 / b.m
     cdef index c
     n.gamma_over_std, n.mean_dy, n.mean_dy_x_hat = b.spare[0], b.spare[1], b.spare[2]
     sweep_sums(b, sum_gradients, &n)
     for c in range(b.first, b.stop):
-        error, dbeta = rounding_error(n.mean[c]), b.total[c]
-        dgamma = (b.products[c] - (error * dbeta if error else 0)) * n.inv_std[c]
-        n.mean_dy_x_hat[c] = dgamma * share
-        n.mean_dy[c] = (dbeta - error * n.inv_std[c] * dgamma) * share
+        dbeta = b.total[c]  # sum(dy)
+        dgamma = b.products[c] * n.inv_std[c]  # sum(dy * x_hat)
         n.dgamma[c], n.dbeta[c] = dgamma, dbeta
+        n.mean_dy[c], n.mean_dy_x_hat[c] = dbeta * share, dgamma * share
+    mend_gradients(b, &n)
     for c in range(b.first, b.stop):
         n.gamma_over_std[c] = n.inv_std[c] * (1 if n.weight == NULL else n.weight[c])
     if b.out == NULL:  # nobody wants dx
@@ -167,7 +167,33 @@ cdef void scale_gradient(Chunk* k, const void* norm) noexcept nogil:
             k.out[i * k.stride + j] = gamma_over_std[j] * k.dy[i * k.stride + j]
 
 
-# What Python calls. x is (N, C, ...), and `moments` is [3, C]: mean, variance and inv_std.
+# That was the algorithm; the rest can be skipped.
+#
+# The loops subtract a mean that is rounded to `real`, so their x_hat is too large by a tiny amount,
+# the same for a whole channel. That shows when the mean dwarfs the deviation, so it is made up for.
+
+cdef inline double rounding_error(double mean) noexcept nogil:
+    return mean - <real>mean
+
+
+cdef inline void mend_beta(const Batch* b, Norm* n) noexcept nogil:
+    cdef index c
+    for c in range(b.first, b.stop):
+        n.beta[c] -= n.gamma[c] * rounding_error(n.mean[c]) * n.inv_std[c]
+
+
+cdef inline void mend_gradients(const Batch* b, Norm* n) noexcept nogil:
+    cdef double excess, dgamma, share = 1.0 / b.m
+    cdef index c
+    for c in range(b.first, b.stop):
+        excess = rounding_error(n.mean[c]) * n.inv_std[c]
+        dgamma = b.products[c] * n.inv_std[c] - (excess * b.total[c] if excess else 0)  # no 0 * inf
+        n.dgamma[c], n.mean_dy_x_hat[c] = dgamma, dgamma * share
+        n.mean_dy[c] -= excess * dgamma * share
+
+
+# What Python calls. It checks the arrays, and `over_batch` calls norm_forward or norm_backward.
+# x is (N, C, ...), and `moments` is [3, C]: mean, variance and inv_std.
 
 cdef Norm norm_of(moments, gamma, index channels) except *:
     cdef Norm n

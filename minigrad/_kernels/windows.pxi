@@ -64,6 +64,17 @@ cdef inline void add_to_vector(real* target, vec value, index count) noexcept no
     store(target, load(target, count) + value, count)
 
 
+cdef inline void window_maximum_backward(const Windows* w, Place p) noexcept nogil:
+    """For a small window, adding to every pixel is quicker than finding each channel's winner."""
+    cdef vec winner = load(w.winner + p.out, p.count), grad = load(w.y + p.out, p.count)
+    cdef index i, j, pixel
+    for i in range(p.row.count):
+        for j in range(p.column.count):
+            pixel = i * w.row_step * w.width + j * w.column_step
+            add_to_vector(w.dx + p.at + pixel * w.channels,
+                          choose(winner == splat(pixel), grad, splat(0)), p.count)
+
+
 cdef inline void add_widely(double* target, vec value, index count) noexcept nogil:
     cdef real[LANES] lanes
     cdef index i
@@ -140,7 +151,7 @@ cdef inline void visit(
     const Windows* w, Place p, const int WINDOWS, const Reduction WHICH, const bint LONG
 ) noexcept nogil:
     cdef index c, winner
-    if WHICH == MAXIMUM_BACKWARD:
+    if WHICH == MAXIMUM_BACKWARD and (LONG or 2 * w.area > LANES):
         for c in range(w.channels if p.row.count and p.column.count else 0):
             winner = p.at + <index>w.winner[p.out + c] * w.channels + c
             if LONG:
@@ -152,6 +163,8 @@ cdef inline void visit(
     while p.count > 0:
         if WHICH == MAXIMUM:
             window_maximum(w, p, WINDOWS)
+        elif WHICH == MAXIMUM_BACKWARD:
+            window_maximum_backward(w, p)
         elif WHICH == WEIGHTED_SUM:
             window_sum(w, p, WINDOWS, LONG)
         else:

@@ -19,7 +19,7 @@ class Fused(Op):
 
     twin: Callable[..., Tensor]  # (*inputs) -> output
     gradients: Callable[[Array], Sequence[Array | None]]  # like `backward`, but on arrays
-    saved = Op.checked  # so here, what was saved stays an array
+    saved = Op.checked  # for `gradients`, what was saved stays an array
 
     def apply(self, *inputs: Any) -> Tensor:
         return self.twin(*inputs) if mode.naive else Op.apply(self, *inputs)
@@ -35,7 +35,7 @@ class Fused(Op):
     def backward_of_twin(self, grad: Tensor) -> list[Tensor | None]:
         """Run the twin on the saved inputs, and walk back through that new piece of graph alone."""
         start, needs = now(), self.needs
-        inputs = [Op.saved(self, name) for name in self.input_names[: len(needs)]]
+        inputs = [Op.saved(self, name) for name in self.input_names[: len(needs)]]  # as tensors
         # Each input gets a node of its own, or one that is passed twice would be counted twice.
         inputs = [Identity().apply(x) if needed else x for x, needed in zip(inputs, needs)]
         nodes = [x.grad_fn if needed else None for x, needed in zip(inputs, needs)]

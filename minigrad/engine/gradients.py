@@ -31,11 +31,13 @@ def backward(
     inputs: Tensors | None = None,
 ) -> None:
     """Add the gradient of the tensors with respect to each leaf to that leaf's `.grad`."""
-    seeds, targets = seeded(tensors, grad_tensors), None if inputs is None else listed(inputs)
+    seeds = seeded(tensors, grad_tensors)
+    targets = None if inputs is None else listed(inputs)
     grads = gradients(seeds, targets, retain_graph, create_graph)
     if targets:
         grads = {x: grads[node] for x in targets if (node := x.node()) in grads and not _retains(x)}
-    held = {id(owner(seed.array)) for _, seed in seeds}  # memory that someone else can see
+    # Add hands the same gradient to both inputs, but each .grad must have memory of its own.
+    held = {id(owner(seed.array)) for _, seed in seeds}
     with Switch(grad=create_graph), adding:
         for x, grad in grads.items():
             memory = id(owner(grad.array))
@@ -48,7 +50,7 @@ def accumulate(x: Tensor, grad: Tensor, fresh: bool = False) -> None:
     """x.grad += grad. A `fresh` gradient, which nobody else holds, needs no copy."""
     if x.gradient is None:
         x.gradient = grad if fresh and grad.array.flags.c_contiguous else grad.clone().contiguous()
-    elif mode.grad or x.grad_fn is not None:
+    elif mode.grad or x.grad_fn is not None:  # a graph may hold the old .grad, so do not change it
         x.gradient = (x.gradient + grad).contiguous()
     else:
         x.gradient.add_(grad)

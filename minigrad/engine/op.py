@@ -11,7 +11,7 @@ import numpy as np
 
 from minigrad._kernels import last_written, nodes_of, now, on_arrays
 from minigrad.engine.mode import mode
-from minigrad.engine.value import Tensor, Value, wrap
+from minigrad.engine.value import DType, Shape, Tensor, Value, wrap
 
 # Equal shapes share one tuple, or a long graph would keep Python's garbage collector busy.
 _shared = functools.lru_cache(1024)(tuple)
@@ -25,8 +25,10 @@ class Op:
 
     differentiable = True
     parents: Sequence[Op | Value | None] = ()  # each input's `node()`
-    time = sys.maxsize  # when it was recorded
+    time = sys.maxsize  # when it was recorded, by `now()`, which counts ops and writes
     kept: dict[str, Any] | None = {}  # what `save` was given; None once backward has freed it
+    shape: Shape  # of its output
+    dtype: DType
     hooks: Any = None
     input_names: Sequence[str] = ()  # forward's parameters
 
@@ -41,11 +43,15 @@ class Op:
         raise NotImplementedError
 
     def apply(self, *inputs: Any) -> Tensor:
-        """Run forward. If an input wants a gradient, become a node of the graph."""
+        """Run forward. If an input wants a gradient, become a node of the graph.
+
+        Two chores are compiled. `on_arrays` calls forward with each tensor's array, and wraps the
+        result. `nodes_of` gives each input's `node()`, or () if they are all None.
+        """
         if self.parents:
             raise RuntimeError(f"this {self.name()} is already in a graph: make one for each use")
         tensor_class = Value.tensor_class
-        output = on_arrays(self.forward, inputs, tensor_class)  # unwrap the inputs, wrap the result
+        output = on_arrays(self.forward, inputs, tensor_class)
         if mode.grad and self.differentiable and (parents := nodes_of(inputs, tensor_class)):
             self.parents, self.time = parents, now()
             self.shape, self.dtype = _shared(output.array.shape), output.array.dtype
@@ -56,7 +62,7 @@ class Op:
 
     @property
     def needs(self) -> list[bool]:
-        """In backward: which inputs' gradients are wanted."""
+        """In backward: which inputs' gradients are wanted. Normally, those that have a parent."""
         return [*map(mode.wanted, self.parents)]
 
     def save(self, **values: Any) -> None:
@@ -65,7 +71,8 @@ class Op:
         self.kept = values
 
     def saved(self, name: str) -> Any:
-        """A saved array, as a tensor. An input or the output is back in its place in the graph."""
+        """A saved array, as a tensor. An input or the output is back in its place in the graph,
+        so that under `create_graph`, backward can itself be differentiated."""
         value = self.checked(name)
         if type(value) is not np.ndarray and not isinstance(value, np.generic):
             return value

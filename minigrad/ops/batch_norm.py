@@ -94,13 +94,14 @@ def batch_norm(
             running_mean, running_var = running_mean.clone(), running_var.clone()
         return op.apply(input, weight, bias, running_mean, running_var)
     output = op.apply(input, weight, bias)
-    if running_mean is not None:  # running += momentum * (batch - running), in an op of its own
+    if running_mean is not None:
+        # running += momentum * (batch - running). `write` runs a function that changes tensors.
         track = kernels[input.array.dtype].track_moments
         running = running_mean, running_var, batches
         if mode.naive:
             write(track, running, stack(batch_moments(input.double())), momentum, m)
         else:  # the kernel has the batch's moments already
-            write(lambda a, b, n: track(a, b, n, op.saved("moments"), momentum, m), running)
+            write(lambda *arrays: track(*arrays, op.saved("moments"), momentum, m), running)
     elif batches is not None:
         batches.add_(1)
     return output
