@@ -202,7 +202,7 @@ cdef index cut_blocks(Contraction* job) noexcept:
             2 * width > height or height < TALL_BLOCK // 4
         ):
             job.column_blocks += 1
-        elif height >= 2 * job.row_unit:
+        elif (job.row_blocks + 1) * job.row_unit <= job.a_rows.size:
             job.row_blocks += 1
         else:
             return blocks

@@ -142,6 +142,8 @@ def group_norm_backward(grad, x, tuple blocks, weight, moments):
     dx = new_like(x)
     describe_rows(&job, x, blocks, weight, moments, dx)
     job.parts = 2 * max(1, min(job.rows // job.groups // 32, 8 + job.rows // 8192))
+    if size_of(dx) >= LARGE_BATCH:
+        job.parts = max(job.parts, min(job.rows, <index>PARTS))
     # The parts are added in float64. Each is short, since it is summed in x's dtype.
     job.parts = max(job.parts, 2 * ceil_div(job.rows // job.groups, 2 * 256))
     sums = new((job.parts, 2, job.groups, job.channels))

@@ -128,7 +128,7 @@ cdef void by_channels(void* data, index start, index stop, char* scratch) noexce
 
 cdef int by_rows(Batch* b, Method method, const void* arguments) except -1:
     """With few channels, the threads share each sweep."""
-    cdef index spans = ceil_div(b.width, SPAN), least = max(32 * b.width, <index>SMALL_BATCH // 2)
+    cdef index spans = ceil_div(b.width, SPAN), least = max(16 * b.width, <index>SMALL_BATCH // 2)
     while b.row_blocks * spans < PARTS and b.size >= 2 * b.row_blocks * least:
         b.row_blocks *= 2
     b.parts = min(spans * b.row_blocks, <index>PARTS)

@@ -210,7 +210,7 @@ def winograd(x, taps, bias, padding, y_grad):
     cdef double work = job.patches * job.x.row * (job.y.row + 32) / 3.0
     job.parts = min(pieces_for(work), ceil_div(job.patches, TILE))
     if y_grad is not None:  # by shape alone, because the parts are summed
-        job.parts = min(ceil_div(job.patches, 4 * TILE), 16 + job.patches // 16384 * 2)
+        job.parts = min(ceil_div(job.patches, 4 * TILE), PARTS * ceil_div(job.patches, 1 << 17))
         taps_grads = new((job.parts, taps.size))
         job.taps_grads = writable(taps_grads, job.parts * taps.size)
     cdef index scratch = PLANES * (job.x.plane + job.y.plane + job.taps.plane) * sizeof(real)
