@@ -75,7 +75,8 @@ class BatchNorm(Affine):
     def forward(self, input: Tensor) -> Tensor:
         if not isinstance(input, Tensor) or input.array.ndim not in self._dims_known_to_pass:
             self._check_input_dim(input)
-        mean, variance, batches = self.running_mean, self.running_var, self.num_batches_tracked
+        mean, variance = self.running_mean, self.running_var
+        batches = self.num_batches_tracked if self.training else None
         if self.training and not self.track_running_stats:
             mean = variance = batches = None
         training, weight, bias = self.training or mean is None, self.weight, self.bias
