@@ -1,11 +1,11 @@
 """Ops that users write themselves."""
 
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from minigrad._kernels import last_written
-from minigrad.engine import Array, Op, mode, wrap
-from minigrad.engine.mode import Switch
+from minigrad.engine import Array, Op, Shape, Switch, mode, wrap
 from minigrad.engine.parts import Parts
 from minigrad.tensors.creation import zeros
 from minigrad.tensors.tensor import Tensor
@@ -56,10 +56,12 @@ class Function:
 
 
 class Call(Op):
-    """One use of a Function. Its own output is a placeholder, from which the real ones hang."""
+    """One use of a Function. An op has one output and a Function may have several, so a Call gives
+    a placeholder, and each real result comes from an `Output` op that takes the placeholder."""
 
     def __init__(self, function: type[Function], ctx: Context) -> None:
         self.function, self.ctx = function, ctx
+        self.using_ctx = threading.RLock()  # several threads may walk back through one graph
 
     def name(self) -> str:
         return self.function.__name__
@@ -78,9 +80,9 @@ class Call(Op):
         places = {id(y): i for i, y in enumerate(results) if not any(y is x for x in inputs)}
         self.saved_results = [places.get(id(x)) for x in saved]
         placeholder = self.apply(*inputs, *saved)
-        return [self.hang(i, placeholder, y) for i, y in enumerate(results)]
+        return [self.output(i, placeholder, y) for i, y in enumerate(results)]
 
-    def hang(self, position: int, placeholder: Tensor, y: Any) -> Any:
+    def output(self, position: int, placeholder: Tensor, y: Any) -> Any:
         if not isinstance(y, Tensor) or not y.is_floating_point():
             return y
         output = Output(self, position).apply(placeholder, y.detach())
@@ -96,14 +98,15 @@ class Call(Op):
         placeholder = wrap(Parts.array)
         placeholder.tracked, placeholder.grad_fn = True, self
         saved = [self.saved(name) for name in self.input_names[len(self.input_shapes) :]]
-        self.ctx.saved_tensors = tuple(
-            x if i is None else self.hang(i, placeholder, x)
-            for x, i in zip(saved, self.saved_results)
-        )
-        try:
-            result = self.function.backward(self.ctx, *grads)
-        finally:
-            self.ctx.saved_tensors = ()
+        for i, position in enumerate(self.saved_results):
+            if position is not None:  # a saved result goes back to its place in the graph
+                saved[i] = self.output(position, placeholder, saved[i])
+        with self.using_ctx:
+            try:
+                self.ctx.saved_tensors = tuple(saved)
+                result = self.function.backward(self.ctx, *grads)
+            finally:
+                self.ctx.saved_tensors = ()
         grads = self.fitting(list(result) if isinstance(result, tuple | list) else [result])
         return grads[: len(self.input_shapes)] + [None] * len(saved)
 
@@ -116,17 +119,17 @@ class Call(Op):
                 continue
             if not isinstance(grad, Tensor):
                 raise TypeError(f"{name} returned a {type(grad).__name__}, not a Tensor or None")
-            pairs = zip((shape or ())[::-1], grad.shape[::-1])
-            fits = (
-                shape is not None and len(shape) <= grad.ndim and all(n in (1, m) for n, m in pairs)
-            )
-            if shape is None or (self.needs[i] and not fits):
+            if shape is None or (self.needs[i] and not _broadcasts(shape, grad.shape)):
                 raise RuntimeError(
                     f"{name} returned a gradient of shape {grad.array.shape} for input {i}, "
                     f"which {'is no tensor' if shape is None else f'has shape {shape}'}"
                 )
             grad.share()  # the user may keep it, so it cannot become a .grad as it is
         return grads
+
+
+def _broadcasts(shape: Shape, to: Shape) -> bool:
+    return len(shape) <= len(to) and all(n in (1, m) for n, m in zip(shape[::-1], to[::-1]))
 
 
 class Output(Op):
