@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import io
 import math
-from typing import TYPE_CHECKING
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from minigrad.probe.table import printable
+from minigrad.utils import files
 
 try:
     from matplotlib import colormaps
@@ -70,6 +73,14 @@ def draw(recorder: Recorder) -> Figure:
     for text, layer in zip(legend.get_texts(), layers):  # as they are, with any "$" or "_"
         text.set(text=printable(f"{layer}: {recorder.kinds[layer]}"), parse_math=False, size=9)
     return figure
+
+
+def save(figure: Figure, path: Any) -> None:
+    """As `savefig`, but a failure leaves the file that was there whole."""
+    if not isinstance(path, str | os.PathLike):  # an open file
+        return figure.savefig(path)
+    file = Path(path if Path(path).suffix else f"{path}.{figure.canvas.get_default_filetype()}")
+    files.write(file, lambda draft: figure.savefig(draft, format=file.suffix[1:]))
 
 
 def _curve(axes: Axes, steps: np.ndarray, values: np.ndarray, color: str, scale: str) -> None:

@@ -142,13 +142,13 @@ class Recorder:
 
     def plot(self, path: Any = None) -> Figure:
         """Draw everything on one matplotlib figure, and save it if a file name is given."""
-        from minigrad.probe.plot import draw
+        from minigrad.probe.plot import draw, save
 
         if not self._samples:
             raise ValueError(self._table().note)
         figure = draw(self)
         if path is not None:
-            figure.savefig(path)
+            save(figure, path)
         return figure
 
     def _table(self) -> Table:

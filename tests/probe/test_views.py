@@ -169,6 +169,20 @@ def test_the_plot_shows_what_was_recorded_under_the_users_names(named, tmp_path)
     assert panel.lines[0].get_ydata() == recorder[NAMES[0], "gradient"].values
 
 
+def test_a_plot_that_fails_half_way_keeps_the_earlier_file(named, tmp_path, monkeypatch):
+    def fail(figure, path, **options):
+        path.write_bytes(b"half")
+        raise OSError(28, "No space left on device")
+
+    _, recorder = named
+    figure = recorder.plot(tmp_path / "plot")
+    earlier = (tmp_path / "plot.png").read_bytes()
+    monkeypatch.setattr(type(figure), "savefig", fail)
+    with pytest.raises(OSError, match="No space"):
+        recorder.plot(tmp_path / "plot.png")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [earlier]
+
+
 def test_a_diverged_run_can_be_plotted_and_an_empty_one_says_why():
     model = nn.Sequential(nn.Linear(2, 2), nn.BatchNorm1d(2), nn.Sigmoid())
     with probe.Recorder(model, every=1) as recorder:
