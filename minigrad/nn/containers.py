@@ -1,7 +1,5 @@
 """Modules that hold other modules in order."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property

@@ -70,11 +70,8 @@ class Conv2d(Weighted):
         self.kernel_size = pair_of("kernel_size", kernel_size, 1)
         self.stride, self.dilation = pair_of("stride", stride, 1), pair_of("dilation", dilation, 1)
         self.padding = padding if isinstance(padding, str) else pair_of("padding", padding, 0)
-        if (
-            isinstance(padding, str)
-            and padding != "valid"
-            and (padding, self.stride) != ("same", (1, 1))
-        ):
+        known = ("valid", "same") if self.stride == (1, 1) else ("valid",)
+        if isinstance(padding, str) and padding not in known:
             raise ValueError(f"padding {padding!r} must be 'valid' or, at stride 1, 'same'")
         super().__init__((out_channels, in_channels // groups, *self.kernel_size), bias, **to)
 

@@ -18,8 +18,8 @@ class Lazy(Module):
 
     real: ClassVar[Any]
     reset_parameters: Any
-    input_dim: ClassVar[int]  # where the input shows the size
-    saved_as: ClassVar[dict[str, int]]  # where a state dict does
+    input_dim: ClassVar[int]  # the input's dimension that gives the size
+    saved_as: ClassVar[dict[str, int]]  # the same, for each tensor of a state dict
     _never_called = *Module._never_called, "cls_to_become", "initialize_parameters"
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -62,7 +62,7 @@ class Lazy(Module):
         for name, dim in self.saved_as.items():
             value = state_dict.get(prefix + name)
             if isinstance(value, Tensor) and value.ndim > dim and value.numel():
-                random_state = get_rng_state()  # a resumed run's must not move
+                random_state = get_rng_state()  # loading must not use up random numbers
                 self._become_real(value.shape[dim] * getattr(self, "groups", 1))
                 set_rng_state(random_state)
                 break

@@ -85,9 +85,8 @@ def nll_loss(
     scores, labels = _labelled_rows(input, target, weight)
     losses = negative_picks(scores, labels, ignore_index)
     losses, divisor = _weighted(losses, labels, weight, ignore_index)
-    return _reduced(
-        losses.reshape(target.shape), reduction_of(reduction, size_average, reduce), divisor
-    )
+    reduction = reduction_of(reduction, size_average, reduce)
+    return _reduced(losses.reshape(target.shape), reduction, divisor)
 
 
 def cross_entropy(

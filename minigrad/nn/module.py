@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, Self
 
@@ -27,7 +27,7 @@ class Parameter(Tensor):
 
     def __reduce__(self) -> tuple[Any, ...]:
         rebuild, arguments, state = super().__reduce__()
-        return rebuild, arguments, state | {"gradient": None}  # a copy starts with none
+        return rebuild, arguments, state | {"gradient": None}  # a copy starts with no gradient
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
@@ -74,9 +74,8 @@ class Module(Stateful):
         for path, module in self.named_modules():
             if id(module) == layer:
                 kind = f"{type(module).__name__}({module.extra_repr()})".removesuffix("()")
-                error.args = (
-                    f"in layer {path!r}, {kind}: {message}" if path else f"in {kind}: {message}",
-                )
+                place = f"layer {path!r}, {kind}" if path else kind
+                error.args = (f"in {place}: {message}",)
 
     def register_forward_hook(self, hook: Callable[..., Any]) -> Handle:
         """Call `hook(module, inputs, output)` after forward. It may return a new output."""
@@ -93,11 +92,7 @@ class Module(Stateful):
     def __setattr__(self, name: str, value: Any) -> None:
         old = vars(self).get(name)
         for kind in (Parameter, Module):
-            if (
-                isinstance(old, kind)
-                and value is not None
-                and not isinstance(value, Parameter | kind)
-            ):
+            if isinstance(old, kind) and not isinstance(value, Parameter | kind | None):
                 raise TypeError(
                     f"cannot assign a {type(value).__name__} to {name!r}, which is a "
                     f"{kind.__name__}: expected an nn.{kind.__name__} or None"
@@ -148,7 +143,7 @@ class Module(Stateful):
         return {k: v for k, v in buffers.items() if v is not None and not isinstance(v, Parameter)}
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
-        return _without_repeats(iter(self._own_modules().items()))
+        return _without_repeats(self._own_modules().items())
 
     def named_modules(
         self, memo: set[Any] | None = None, prefix: str = "", remove_duplicate: bool = True
@@ -157,7 +152,7 @@ class Module(Stateful):
         if id(self) in memo or (type(self).__hash__ is not None and self in memo):
             return
         if remove_duplicate:
-            memo.add(id(self))  # by id, for a dataclass compares by value
+            memo.add(id(self))  # by id, because two dataclass modules can be equal
         else:
             _refuse_cycles(self)
         yield prefix, self
@@ -306,7 +301,7 @@ def _join(path: str, name: str) -> str:
     return f"{path}.{name}" if path else name
 
 
-def _without_repeats(pairs: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
     seen = set()
     for name, value in pairs:
         if id(value) not in seen:

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 from minigrad.nn import functional as F
 from minigrad.nn import init
 from minigrad.nn.module import Module, Parameter
-from minigrad.nn.stateless import shown
 from minigrad.ops.operands import check_tensors, sizes_of
 from minigrad.tensors.creation import ones, tensor, zeros
 from minigrad.tensors.tensor import Tensor
@@ -18,14 +17,12 @@ class Affine(Module):
     def __init__(self, shape: Sequence[int], affine: bool, bias: bool, **to: Any) -> None:
         self.weight = Parameter(ones(shape, **to)) if affine else None
         self.bias = Parameter(zeros(shape, **to)) if affine and bias else None
+        self.reset_parameters()
 
     def reset_parameters(self) -> None:
         for parameter, value in ((self.weight, 1), (self.bias, 0)):
             if parameter is not None:
                 init.constant_(parameter, value)
-
-    def _options(self, *names: str) -> str:
-        return f"{shown(self, *names)}, bias={self.bias is not None}"
 
 
 class BatchNorm(Affine):
@@ -35,7 +32,7 @@ class BatchNorm(Affine):
     """
 
     shapes: ClassVar[dict[int, str]]  # the inputs that it takes, by their number of dimensions
-    _dims_known_to_pass: ClassVar[tuple[int, ...]] = ()  # for these, forward saves a call
+    _dims_known_to_pass: ClassVar[tuple[int, ...]] = ()  # these skip `_check_input_dim`, for speed
     running_mean: Tensor | None
     running_var: Tensor | None
     num_batches_tracked: Tensor | None
@@ -58,12 +55,11 @@ class BatchNorm(Affine):
     ) -> None:
         self.num_features, self.eps, self.momentum = num_features, eps, momentum
         self.affine, self.track_running_stats = affine, track_running_stats
-        super().__init__([num_features], affine, bias, **to)
         track = track_running_stats
         self.register_buffer("running_mean", zeros(num_features, **to) if track else None)
         self.register_buffer("running_var", ones(num_features, **to) if track else None)
         self.register_buffer("num_batches_tracked", tensor(0) if track else None)
-        self.reset_parameters()
+        super().__init__([num_features], affine, bias, **to)
 
     def _check_input_dim(self, input: Tensor) -> None:
         check_tensors(type(self).__name__, input)
@@ -95,8 +91,10 @@ class BatchNorm(Affine):
         super().reset_parameters()
 
     def extra_repr(self) -> str:
-        options = self._options("eps", "momentum", "affine")
-        return f"{self.num_features}, {options}, track_running_stats={self.track_running_stats}"
+        return (
+            f"{self.num_features}, eps={self.eps}, momentum={self.momentum}, affine={self.affine}, "
+            f"bias={self.bias is not None}, track_running_stats={self.track_running_stats}"
+        )
 
 
 class BatchNorm1d(BatchNorm):
@@ -131,13 +129,13 @@ class LayerNorm(Affine):
         self.normalized_shape = sizes_of([normalized_shape])
         self.eps, self.elementwise_affine = eps, elementwise_affine
         super().__init__(self.normalized_shape, elementwise_affine, bias, **to)
-        self.reset_parameters()
 
     def forward(self, input: Tensor) -> Tensor:
         return F.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
 
     def extra_repr(self) -> str:
-        return f"{self.normalized_shape}, {self._options('eps', 'elementwise_affine')}"
+        options = f"eps={self.eps}, elementwise_affine={self.elementwise_affine}"
+        return f"{self.normalized_shape}, {options}, bias={self.bias is not None}"
 
 
 class GroupNorm(Affine):
@@ -158,10 +156,10 @@ class GroupNorm(Affine):
         self.num_groups, self.num_channels = num_groups, num_channels
         self.eps, self.affine = eps, affine
         super().__init__([num_channels], affine, bias, **to)
-        self.reset_parameters()
 
     def forward(self, input: Tensor) -> Tensor:
         return F.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
 
     def extra_repr(self) -> str:
-        return f"{self.num_groups}, {self.num_channels}, {self._options('eps', 'affine')}"
+        options = f"eps={self.eps}, affine={self.affine}, bias={self.bias is not None}"
+        return f"{self.num_groups}, {self.num_channels}, {options}"

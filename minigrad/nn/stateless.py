@@ -29,14 +29,17 @@ class Flatten(Module):
         return Tensor.flatten(input, self.start_dim, self.end_dim)
 
     def extra_repr(self) -> str:
-        return shown(self, "start_dim", "end_dim")
+        return f"start_dim={self.start_dim}, end_dim={self.end_dim}"
 
 
 class Sigmoid(Module):
     """1 / (1 + exp(-input))"""
 
     def __init__(self, *mistaken: Any) -> None:
-        option(self, *mistaken, allowed=0)
+        for value in mistaken:
+            option(self, value)
+        if mistaken:
+            raise TypeError(f"{type(self).__name__}() takes no arguments")
 
     def forward(self, input: Tensor) -> Tensor:
         return F.sigmoid(input)
@@ -74,7 +77,7 @@ class LeakyReLU(Module):
         return F.leaky_relu(input, self.negative_slope, self.inplace)
 
     def extra_repr(self) -> str:
-        return shown(self, "negative_slope") + (", inplace=True" if self.inplace else "")
+        return f"negative_slope={self.negative_slope}" + (", inplace=True" if self.inplace else "")
 
 
 class AlongDim(Module):
@@ -82,7 +85,7 @@ class AlongDim(Module):
         self.dim = option(self, dim)
 
     def extra_repr(self) -> str:
-        return shown(self, "dim")
+        return f"dim={self.dim}"
 
 
 class Softmax(AlongDim):
@@ -109,7 +112,7 @@ class LocalResponseNorm(Module):
         return F.local_response_norm(input, self.size, self.alpha, self.beta, self.k)
 
     def extra_repr(self) -> str:
-        return f"{self.size}, {shown(self, 'alpha', 'beta', 'k')}"
+        return f"{self.size}, alpha={self.alpha}, beta={self.beta}, k={self.k}"
 
 
 class MaxPool2d(Module):
@@ -128,7 +131,8 @@ class MaxPool2d(Module):
         return F.max_pool2d(input, *window, self.ceil_mode, self.return_indices)
 
     def extra_repr(self) -> str:
-        return shown(self, "kernel_size", "stride", "padding", "dilation", "ceil_mode")
+        window = f"kernel_size={self.kernel_size}, stride={self.stride}, padding={self.padding}"
+        return f"{window}, dilation={self.dilation}, ceil_mode={self.ceil_mode}"
 
 
 class AvgPool2d(Module):
@@ -147,7 +151,7 @@ class AvgPool2d(Module):
         return F.avg_pool2d(input, *window, self.count_include_pad, self.divisor_override)
 
     def extra_repr(self) -> str:
-        return shown(self, "kernel_size", "stride", "padding")
+        return f"kernel_size={self.kernel_size}, stride={self.stride}, padding={self.padding}"
 
 
 class AdaptiveAvgPool2d(Module):
@@ -160,7 +164,7 @@ class AdaptiveAvgPool2d(Module):
         return F.adaptive_avg_pool2d(input, self.output_size)
 
     def extra_repr(self) -> str:
-        return shown(self, "output_size")
+        return f"output_size={self.output_size}"
 
 
 class Dropout(Module):
@@ -174,7 +178,7 @@ class Dropout(Module):
         return F.dropout(input, self.p, self.training, self.inplace)
 
     def extra_repr(self) -> str:
-        return shown(self, "p", "inplace")
+        return f"p={self.p}, inplace={self.inplace}"
 
 
 class Dropout2d(Dropout):
@@ -184,15 +188,9 @@ class Dropout2d(Dropout):
         return F.dropout2d(input, self.p, self.training, self.inplace)
 
 
-def option(module: Module, *values: Any, allowed: int = 1) -> Any:
+def option(module: Module, value: Any) -> Any:
     """A constructor's option, which a beginner may mistake for the input: `nn.ReLU(x)`."""
-    kind = type(module).__name__
-    if any(isinstance(value, Tensor) and value.ndim for value in values):
+    if isinstance(value, Tensor) and value.ndim:
+        kind = type(module).__name__
         raise TypeError(f"make the module first, then call it, as in nn.{kind}()(...)")
-    if len(values) > allowed:
-        raise TypeError(f"{kind}() takes no arguments")
-    return values[0] if values else None
-
-
-def shown(module: Module, *names: str) -> str:
-    return ", ".join(f"{name}={getattr(module, name)}" for name in names)
+    return value
