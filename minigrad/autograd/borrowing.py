@@ -7,6 +7,7 @@ from typing import Any
 
 from minigrad.nn.members import CONTAINERS, members
 from minigrad.nn.module import Module
+from minigrad.nn.state import restore_attributes
 from minigrad.tensors.generator import Generator, default_generator, stream
 from minigrad.tensors.tensor import Tensor
 
@@ -24,12 +25,10 @@ def same_random_state() -> Iterator[None]:
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Inside the block, the default stream is a new one."""
-    state = dict(vars(default_generator))
-    vars(default_generator).update(vars(Generator().manual_seed(seed)))
-    try:
+    with ExitStack() as undo:
+        restore_attributes(default_generator, undo)
+        default_generator.manual_seed(seed)
         yield
-    finally:
-        _restore(default_generator, Generator, state)
 
 
 @contextmanager
@@ -42,23 +41,16 @@ def borrowed(model: Module, *tensors: Tensor) -> Iterator[dict[Any, str]]:
     paths = members(model)
     with ExitStack() as undo, same_random_state():
         for member in {*paths, *tensors}:
-            state = dict(vars(member))
-            undo.callback(_restore, member, type(member), state)
+            restore_attributes(member, undo)
             if isinstance(member, Tensor):
                 member.array, member.shared = member.array.copy(), False
                 member.gradient = member.hooks = member.family = None
             else:
-                vars(member).update({name: _own(value) for name, value in state.items()})
+                vars(member).update({name: _copy(value) for name, value in vars(member).items()})
         yield paths
 
 
-def _own(value: Any) -> Any:
+def _copy(value: Any) -> Any:
     if isinstance(value, Generator):
         return copy.deepcopy(value)
     return copy.copy(value) if isinstance(value, CONTAINERS) else value
-
-
-def _restore(member: Any, kind: type, state: dict[str, Any]) -> None:
-    member.__class__ = kind  # a lazy layer changes it
-    vars(member).clear()
-    vars(member).update(state)

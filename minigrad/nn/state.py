@@ -7,9 +7,10 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from minigrad._kernels import last_written, mark_written
 from minigrad.compat.module_internals import TorchInternals
-from minigrad.engine import Array
 from minigrad.tensors.switches import no_grad
 from minigrad.tensors.tensor import Tensor
 
@@ -42,12 +43,12 @@ class Stateful(TorchInternals):
         """Replace each parameter, gradient and buffer by `fn` of it."""
         for child in self.children() if recurse else ():
             child._apply(fn)
-        for parameter in self._own_parameters().values():  # an optimizer may hold these
+        for parameter in self._own_parameters().values():  # in place, for an optimizer's sake
             with no_grad():
                 for x in (parameter, parameter.grad):
                     if x is not None and (new := fn(x)) is not x:
                         x.data = new
-        for name, buffer in self._own_buffers().items():  # the caller may hold these
+        for name, buffer in self._own_buffers().items():  # replaced: the old one may be the user's
             setattr(self, name, fn(buffer))
         return self
 
@@ -74,7 +75,7 @@ class Stateful(TorchInternals):
         for key, tensor in own.items():
             value = state_dict.get(key)
             if key not in state_dict:
-                if strict and not key.endswith("num_batches_tracked"):  # many weights lack it
+                if strict and not key.endswith("num_batches_tracked"):  # older models lack it
                     missing_keys.append(key)
             elif tensor is None:
                 self.set_extra_state(value)
@@ -143,24 +144,24 @@ def _all_or_nothing(model: Module) -> Iterator[None]:
     held. A subclass may load in any way, so there is no telling beforehand whether a state fits."""
     with ExitStack() as undo:
         for module in model.modules():
-            undo.callback(setattr, module, "__class__", type(module))  # a lazy layer changes it
-            for x in vars(module), *vars(module).values():
+            restore_attributes(module, undo)
+            for x in vars(module).values():
                 if isinstance(x, Tensor) and x.array.flags.writeable:
-                    undo.callback(
-                        _put_back, x, dict(vars(x)), x.array.copy(), last_written(x.array)
-                    )
+                    restore_attributes(x, undo)
+                    undo.callback(mark_written, x.array, last_written(x.array))
+                    undo.callback(np.copyto, x.array, x.array.copy())
                 elif type(x) in (dict, list):
                     undo.callback(_refill, x, x.copy())
         yield
         undo.pop_all()
 
 
+def restore_attributes(x: object, undo: ExitStack) -> None:
+    """When `undo` closes, x gets back the attributes that it has now."""
+    undo.callback(setattr, x, "__class__", type(x))  # a lazy layer changes it
+    undo.callback(_refill, vars(x), vars(x).copy())
+
+
 def _refill(container: Any, contents: Any) -> None:
     container.clear()
     (container.update if isinstance(container, dict) else container.extend)(contents)
-
-
-def _put_back(x: Tensor, attributes: State, values: Array, written: int) -> None:
-    _refill(vars(x), attributes)
-    x.array[...] = values
-    mark_written(x.array, written)

@@ -2,21 +2,19 @@
 
 import copy
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any, TypeVar
 
 import numpy as np
 
-from minigrad._kernels import last_written
-from minigrad.engine import Op
-from minigrad.engine.mode import Switch
+from minigrad.engine import Op, Switch
 from minigrad.nn.layers import Conv2d, Linear
 from minigrad.nn.members import copied, members, tensors_in
 from minigrad.nn.module import Module, Parameter
 from minigrad.nn.normalization import BatchNorm
 from minigrad.nn.stateless import Identity
-from minigrad.tensors.switches import naive, no_grad
+from minigrad.tensors.switches import no_grad
 from minigrad.tensors.tensor import Tensor
 
 M = TypeVar("M", bound=Module)
@@ -30,17 +28,14 @@ def fold_batch_norm(model: M, x: Any) -> M:
     Conv2d, and a few more passes confirm it. Those are folded into that layer and replaced by
     `Identity`; the others stay.
     """
-    model = copy.deepcopy(model, _detached(members(model))).eval()
+    # deepcopy refuses a tensor with a graph, such as a stored activation, unless its memo has one.
+    stored = [y for y in members(model) if isinstance(y, Tensor) and not y.is_leaf]
+    model = copy.deepcopy(model, {id(y): y.detach().clone() for y in stored}).eval()
     trace = _Trace(model, x)
     pairs = trace.foldable_pairs()
     if not trace.survives(pairs):
         pairs = [pair for pair in pairs if trace.survives([pair])]
     return _folded(model, pairs)
-
-
-def _detached(values: Iterable[Any]) -> dict[int, Any]:
-    """A memo for deepcopy, which refuses a tensor with a graph, such as a stored activation."""
-    return {id(x): x.detach().clone() for x in values if isinstance(x, Tensor) and not x.is_leaf}
 
 
 def _folded(model: M, pairs: Pairs) -> M:
@@ -72,7 +67,7 @@ class _Trace:
         self.uses: Counter[Tensor] = Counter()
         self.calls: defaultdict[Any, list[Any]] = defaultdict(list)
         plain = Linear.forward, Conv2d.forward, BatchNorm.forward  # a subclass may do anything
-        with ExitStack() as hooks, naive(False), Switch(watcher=self):
+        with ExitStack() as hooks, Switch(naive=False, watcher=self):
             for layer in model.modules():
                 if type(layer).forward in plain and not (layer._hooks_before or layer._hooks_after):
                     hooks.enter_context(layer.register_forward_hook(self.called))
@@ -102,13 +97,14 @@ class _Trace:
             and not bn.training  # a model may override eval()
             and y in makers
             and y.ndim == makers[y].weight.ndim  # so that BN's channels are the layer's outputs
-            and not (y.shared or last_written(y.array))
+            and not y.shared  # as with NumPy, where the trace cannot see its uses
             and all(self.uses[x] == 1 for x in (y, *makers[y].parameters(), *bn.parameters()))
         ]
 
     def survives(self, pairs: Pairs) -> bool:
-        """A use that is no op, such as `.item()`, escapes the trace. So show everything but the
-        BNs decoys far above and far below the layers' outputs, and then try the folded model."""
+        """Whether folding keeps the outputs. The trace misses a use that is no op, such as
+        `.item()`. So each layer returns a decoy, very high and then very low, while its BN still
+        gets the true values: any other reader of the layer's output then changes the result."""
         for height in 1e6, -1e6:
             with ExitStack() as hooks:
                 for layer, bn in pairs:
