@@ -39,7 +39,7 @@ class Detector:
         if isinstance(op, Call):
             self.call_inputs = inputs[: len(op.input_shapes)]
         flaw = _flaw(output)
-        if not flaw or here.backward_of:  # only what that backward returns counts
+        if not flaw or here.backward_of:  # inside a backward, only its result is checked
             return
         if isinstance(op, Output):  # a Function's result is passed in; its inputs are the Call's
             inputs = self.call_inputs

@@ -12,10 +12,9 @@ import minigrad
 from minigrad import Tensor
 from minigrad._kernels import kernels
 from minigrad.autograd import GradcheckError, grad
-from minigrad.autograd.checks.jacobian import Tolerance
+from minigrad.autograd.checks.jacobian import Tolerance, random_weights
 from minigrad.autograd.checks.problem import Problem, posed
 from minigrad.autograd.checks.verdict import compare
-from minigrad.autograd.checks.weights import random_weights
 from minigrad.engine.dtypes import FLOAT32, FLOAT64
 from minigrad.nn import functional as F
 

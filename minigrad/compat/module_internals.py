@@ -3,8 +3,6 @@
 Each works as it does there, or raises. Nothing here is needed to understand a Module.
 """
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from collections.abc import Iterator, MutableMapping
 from types import MappingProxyType

@@ -40,7 +40,7 @@ def members(model: Module) -> dict[Any, str]:
     paths: dict[Any, str] = {module: path for path, module in model.named_modules()}
     paths |= {parameter: path for path, parameter in model.named_parameters()}
     holders = list(model.modules())
-    for holder in holders:  # which grows
+    for holder in holders:  # the loop adds to this list
         for name, value in vars(holder).items():
             for path, member in contents(value, f"{paths[holder]}.{name}".lstrip(".")):
                 if member not in paths:

@@ -19,11 +19,10 @@ class Rule(Optimizer):
     def __init__(
         self,
         params: Iterable[Any],
+        settings: Settings,
         maximize: bool = False,
         foreach: bool | None = None,
         fused: bool | None = None,
-        *,
-        settings: Settings,
     ) -> None:
         super().__init__(params, {**settings, "maximize": maximize})
 
@@ -60,7 +59,7 @@ class SGD(Rule):
     ) -> None:
         settings = {"lr": lr, "momentum": momentum, "dampening": dampening}
         settings |= {"weight_decay": weight_decay, "nesterov": nesterov}
-        super().__init__(params, settings=settings, **options)
+        super().__init__(params, settings, **options)
 
     def check(self, group: Settings) -> None:
         super().check(group)
@@ -91,7 +90,7 @@ class Adagrad(Rule):
     ) -> None:
         settings = {"lr": lr, "lr_decay": lr_decay, "weight_decay": weight_decay, "eps": eps}
         settings["initial_accumulator_value"] = initial_accumulator_value
-        super().__init__(params, settings=settings, **options)
+        super().__init__(params, settings, **options)
 
     def update(self, p: Tensor, grad: Tensor, state: Settings, group: Settings) -> None:
         lr = group["lr"] / (1 + (_count_step(state) - 1) * group["lr_decay"])
@@ -117,7 +116,7 @@ class Adam(Rule):
     ) -> None:
         settings = {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
         settings |= {"amsgrad": amsgrad, "decoupled_weight_decay": decoupled_weight_decay}
-        super().__init__(params, settings=settings, **options)
+        super().__init__(params, settings, **options)
 
     def check(self, group: Settings) -> None:
         super().check(group)
@@ -127,7 +126,7 @@ class Adam(Rule):
             raise NotImplementedError("amsgrad=True is not implemented")
 
     def update(self, p: Tensor, grad: Tensor, state: Settings, group: Settings) -> None:
-        if group["amsgrad"]:  # loaded, or set later
+        if group["amsgrad"]:  # refuse it also if it was loaded, or set after __init__
             self.check(group)
         lr, decay, (beta1, beta2) = group["lr"], group["weight_decay"], group["betas"]
         decay, shrink = (0, 1 - lr * decay) if group["decoupled_weight_decay"] else (decay, 1)
@@ -159,7 +158,7 @@ class AdamW(Adam):
     def load_state_dict(self, state_dict: Settings) -> None:
         super().load_state_dict(state_dict)
         for group in self.param_groups:
-            group["decoupled_weight_decay"] = True  # Adam's state fits, and says otherwise
+            group["decoupled_weight_decay"] = True  # the state may be Adam's, with False
 
 
 def _decayed(grad: Tensor, p: Tensor, group: Settings) -> Tensor:
@@ -194,7 +193,7 @@ class RMSprop(Rule):
     ) -> None:
         settings = {"lr": lr, "alpha": alpha, "eps": eps, "weight_decay": weight_decay}
         settings |= {"momentum": momentum, "centered": centered}
-        super().__init__(params, settings=settings, **options)
+        super().__init__(params, settings, **options)
 
     def update(self, p: Tensor, grad: Tensor, state: Settings, group: Settings) -> None:
         _count_step(state)
@@ -223,7 +222,7 @@ class Adadelta(Rule):
         **options: Any,
     ) -> None:
         settings = {"lr": lr, "rho": rho, "eps": eps, "weight_decay": weight_decay}
-        super().__init__(params, settings=settings, **options)
+        super().__init__(params, settings, **options)
 
     def check(self, group: Settings) -> None:
         super().check(group)

@@ -9,6 +9,8 @@ from typing import Any
 
 from minigrad.optim.optimizer import Optimizer
 
+Factor = Callable[[int], float]  # from the step's number to a factor for the initial rate
+
 
 class LRScheduler:
     """Subclasses write `get_lr`. Most scale the current rates, so schedulers can be combined."""
@@ -25,7 +27,8 @@ class LRScheduler:
                 raise KeyError("to resume at last_epoch, load the optimizer's state dict first")
         self.optimizer, self.last_epoch = optimizer, last_epoch
         self.base_lrs = [group["initial_lr"] for group in optimizer.param_groups]
-        if optimizer._loaded and optimizer._rates_to_resume is None:  # the first step changes them
+        # The step below overwrites rates that were loaded, so keep them for `load_state_dict`.
+        if optimizer._loaded and optimizer._rates_to_resume is None:
             optimizer._rates_to_resume = [group["lr"] for group in optimizer.param_groups]
         self._step_count = 0
         self.step()
@@ -72,7 +75,7 @@ class LRScheduler:
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Go on at the saved rates, whether the optimizer is loaded before, after or not at all.
 
-        Its own rates come first, for they include other schedulers' work, and changes by hand.
+        The optimizer's rates win, because they include other schedulers' work and changes by hand.
         """
         optimizer, state = self.optimizer, copy.deepcopy(state_dict)
         if optimizer._rates_to_resume is not None:
@@ -137,11 +140,9 @@ class CosineAnnealingLR(LRScheduler):
     def get_lr(self) -> list[float]:
         if self._step_count == 1:
             return self._rates()
-        steps, low = (self.last_epoch - 1, self.last_epoch), self.eta_min
-        before, now = ((1 + math.cos(math.pi * step / self.T_max)) / 2 for step in steps)
-        if (
-            steps[0] % (2 * self.T_max) == self.T_max
-        ):  # climbing out of the bottom, where before = 0
+        step, low = self.last_epoch, self.eta_min
+        before, now = ((1 + math.cos(math.pi * t / self.T_max)) / 2 for t in (step - 1, step))
+        if (step - 1) % (2 * self.T_max) == self.T_max:  # at the bottom, `before` is 0
             return [lr + (base - low) * now for lr, base in zip(self._rates(), self.base_lrs)]
         return [low + (lr - low) * now / before for lr in self._rates()]
 
@@ -150,15 +151,10 @@ class LambdaLR(LRScheduler):
     """The initial rate times `lr_lambda(step)`: one function, or one for each group."""
 
     def __init__(
-        self,
-        optimizer: Optimizer,
-        lr_lambda: Callable[[int], float] | Sequence[Callable[[int], float]],
-        last_epoch: int = -1,
+        self, optimizer: Optimizer, lr_lambda: Factor | Sequence[Factor], last_epoch: int = -1
     ) -> None:
         count = len(optimizer.param_groups)
-        self.lr_lambdas = (
-            list(lr_lambda) if isinstance(lr_lambda, Sequence) else [lr_lambda] * count
-        )
+        self.lr_lambdas = [*lr_lambda] if isinstance(lr_lambda, Sequence) else [lr_lambda] * count
         if len(self.lr_lambdas) != count:
             raise ValueError(f"expected {count} lr_lambdas, got {len(self.lr_lambdas)}")
         super().__init__(optimizer, last_epoch)

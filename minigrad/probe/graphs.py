@@ -1,7 +1,5 @@
 """The computation graph, as text and as a picture."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -10,9 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from minigrad.autograd.borrowing import same_random_state
-from minigrad.engine import Fused, Op, Shape
+from minigrad.engine import Fused, Op, Shape, Switch
 from minigrad.engine.gradients import gradients, seeded
-from minigrad.engine.mode import Switch
 from minigrad.nn import Module
 from minigrad.nn.members import members
 from minigrad.ops.operands import check_tensors
@@ -98,7 +95,7 @@ class GradientSizes(dict[Any, float]):
         pass
 
     def backward(self, op: Op, grad: Tensor, input_grads: Sequence[Tensor | None]) -> None:
-        if isinstance(grad, Tensor):  # a go-between gets Parts
+        if isinstance(grad, Tensor):  # a Call or a Collect gets Parts instead
             self[op] = _one_number(grad)
 
 

@@ -1,7 +1,5 @@
 """The mistakes that train silently. Each rule yields the places where it finds its own."""
 
-from __future__ import annotations
-
 import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterator

@@ -74,10 +74,10 @@ class Recorder:
         self._end = model.register_forward_hook(Uncopied(self._after))
 
     def _before(self, model: nn.Module, inputs: Any) -> None:
-        if model._hooks_before is not self._start.hooks:  # borrowed, as by lint
+        if model._hooks_before is not self._start.hooks:  # lint or summary is running the model
             return
         if self._open:
-            self._open.layer_hooks.close()  # they are still on if that pass raised
+            self._open.layer_hooks.close()  # still on, if the last forward pass raised
         if not (model.training and mode.grad):
             return
         step, self.steps = self.steps, self.steps + 1

@@ -1,7 +1,5 @@
 """The hooks that measure one training step for the Recorder."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from contextlib import ExitStack
@@ -38,7 +36,7 @@ class Sample:
         self.layer_hooks.callback(setattr, self, "in_forward", False)
         self.paths = {m: path for path, m in model.named_modules() if is_layer(m)}
         for layer in self.paths:
-            if layer is model:  # its call has begun
+            if layer is model:  # too late for a pre-hook: the model's call has begun
                 self.enter(model, inputs)
             else:
                 self.layer_hooks.enter_context(layer.register_forward_pre_hook(self.enter))

@@ -18,7 +18,7 @@ def parents_of(op: Op) -> list[Any]:
 
 
 def visible_ops(nodes: Iterable[Any], since: int = 0) -> list[Op]:
-    """The ops that these nodes were computed by, without the engine's go-betweens."""
+    """The ops that these nodes were computed by, without those that only gather gradients."""
     return [op for op in ops_behind(nodes, since) if not isinstance(op, Call | Collect)]
 
 

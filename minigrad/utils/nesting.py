@@ -8,18 +8,18 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from minigrad.compat.devices import device
+from minigrad.engine import Array
 from minigrad.nn import Parameter
 from minigrad.tensors.tensor import Size, Tensor, from_array
 
-Arrays = dict[str, NDArray[Any]]
+Arrays = dict[str, Array]
 
 # These names are part of the checkpoint format. A subclass stands before its base.
 _MAPPINGS: dict[str, Any] = {"ordered_dict": OrderedDict, "counter": Counter, "dict": dict}
 _COLLECTIONS: dict[str, Any] = {"size": Size, "tuple": tuple, "set": set, "frozenset": frozenset}
-_FROM_ARRAY: dict[str, Callable[[NDArray[Any]], Any]] = {
+_FROM_ARRAY: dict[str, Callable[[Array], Any]] = {
     "tensor": from_array,
     "tensor_with_grad": lambda array: from_array(array, requires_grad=True),
     "parameter": lambda array: Parameter(from_array(array)),
@@ -34,7 +34,7 @@ def flatten(obj: Any) -> tuple[Any, Arrays]:
     """Each array is named by the keys that lead to it, so a state_dict keeps its own names."""
     arrays: Arrays = {}
 
-    def store(kind: str, array: NDArray[Any], path: tuple[Any, ...]) -> dict[str, str]:
+    def store(kind: str, array: Array, path: tuple[Any, ...]) -> dict[str, str]:
         name = ".".join(map(str, path)) if path else "value"
         if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
             raise TypeError(f"cannot save {name}, an array of {array.dtype}; use .tolist()")

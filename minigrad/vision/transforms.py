@@ -9,14 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from minigrad.engine import compute
+from minigrad.engine import Array, compute
 from minigrad.tensors.creation import from_numpy
 from minigrad.tensors.generator import stream
 from minigrad.tensors.tensor import Tensor, from_array
 
-Array = NDArray[Any]
 Transform = Callable[[Any], Any]
 
 

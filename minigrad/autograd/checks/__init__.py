@@ -12,8 +12,6 @@ from minigrad.autograd.checks.jacobian import Tolerance
 from minigrad.autograd.checks.problem import Problem, posed
 from minigrad.autograd.checks.verdict import GradcheckError, compare
 
-__all__ = ["GradcheckError", "gradcheck", "gradgradcheck"]
-
 
 def gradcheck(
     func: Callable[..., Any],
@@ -29,11 +27,7 @@ def gradcheck(
     Returns True, or raises GradcheckError with the input, the element, both values and the op.
     """
     tolerance = Tolerance(eps, atol, rtol)
-
-    def check(problem: Problem) -> None:
-        compare(problem.first_order(), tolerance)
-
-    return _passes(func, inputs, check, raise_exception)
+    return _passes(func, inputs, lambda p: compare(p.first_order(), tolerance), raise_exception)
 
 
 def gradgradcheck(
@@ -57,7 +51,7 @@ def gradgradcheck(
 
 
 def _passes(
-    func: Callable[..., Any], inputs: Any, check: Callable[[Problem], None], raise_exception: bool
+    func: Callable[..., Any], inputs: Any, check: Callable[[Problem], Any], raise_exception: bool
 ) -> bool:
     try:
         with posed(func, inputs) as problem:
@@ -65,7 +59,7 @@ def _passes(
             if problem.turn_to_unmarked_inputs():
                 try:
                     check(problem)
-                except Exception as error:  # data need not be differentiable: pixels tie
+                except Exception as error:  # data may lie on a kink, as equal pixels do in a max
                     if MISMATCH in str(error):
                         raise
     except GradcheckError:

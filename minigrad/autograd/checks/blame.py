@@ -18,9 +18,8 @@ import numpy as np
 from minigrad.autograd.checks.jacobian import Jacobian
 from minigrad.autograd.function import Call, Output
 from minigrad.autograd.origin import Origin, origin
-from minigrad.engine import Array, Op
+from minigrad.engine import Array, Op, Switch
 from minigrad.engine.hooks import hooks_of
-from minigrad.engine.mode import Switch
 from minigrad.tensors.tensor import Tensor
 
 MISMATCH = "its backward does not match its forward"
@@ -110,7 +109,7 @@ def blame(
         middle.listen()
         jacobian.backward(weights, outputs)
 
-    # A NaN spreads to the ops before it, so of those the latest counts.
+    # Backward hands a NaN on to earlier ops, so the latest op with a NaN is the one at fault.
     gaps = middle.gaps(down, up)
     sizes = {op: np.inf if np.isnan(gap) else abs(gap) for op, gap in reversed(gaps.items())}
     op = max(sizes, key=sizes.__getitem__, default=None)

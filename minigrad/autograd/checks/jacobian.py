@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.engine import Array
+from minigrad.engine import Array, Switch
 from minigrad.engine.gradients import grad
-from minigrad.engine.mode import Switch
 from minigrad.tensors.tensor import Tensor, from_array
 
 ROUNDING = 4 * np.finfo(float).eps  # relative, in a value that took a few ops to compute
@@ -29,6 +28,17 @@ class Tolerance:
 
     def allows(self, error: Any, value: Any) -> Any:
         return np.isfinite(error) & (abs(error) <= self.atol + self.rtol * abs(value))
+
+
+def random_weights(size: int, purpose: str) -> Array:
+    """The same on every run, of either sign, and 1 to 2 in size: one near 0 would hide an error.
+
+    The seed is a phrase. Were it a number, a user's input could equal the weights, and hide an
+    error too: BatchNorm's gradient is 0 when the one that flows in is its own input.
+    """
+    rng = np.random.default_rng(list(f"minigrad checks gradients: {purpose}".encode()))
+    weights = rng.uniform(-1, 1, size)
+    return weights + np.copysign(1, weights)
 
 
 def shaped_like(tensors: Sequence[Tensor], flat: Array) -> list[Array]:

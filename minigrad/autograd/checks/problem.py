@@ -5,11 +5,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from minigrad.autograd.borrowing import borrowed, same_random_state, seeded
-from minigrad.autograd.checks.jacobian import Jacobian, gradients, shaped_like
-from minigrad.autograd.checks.weights import random_weights
-from minigrad.engine import Array
+from minigrad.autograd.checks.jacobian import Jacobian, gradients, random_weights, shaped_like
+from minigrad.engine import Array, Switch
 from minigrad.engine.gradients import listed
-from minigrad.engine.mode import Switch
 from minigrad.nn.members import contents, members, tensors_in
 from minigrad.nn.module import Module
 from minigrad.tensors.tensor import Tensor, from_array
@@ -29,11 +27,7 @@ class Problem:
             x: f"input {path}" for i, v in enumerate(self.inputs) for path, x in contents(v, str(i))
         }
         held = members(func) if isinstance(func, Module) else {}
-        state = {
-            x: f"parameter {path!r}"
-            for x, path in held.items()
-            if isinstance(x, Tensor) and x.is_leaf
-        }
+        state = {x: f"parameter {held[x]!r}" for x in held if isinstance(x, Tensor) and x.is_leaf}
         names = {x: name for x, name in (given | state).items() if isinstance(x, Tensor)}
         floats = list(filter(Tensor.is_floating_point, names))
         for x in floats:

@@ -11,14 +11,13 @@ from operator import itemgetter
 
 import numpy as np
 
-from minigrad.autograd.checks.jacobian import Jacobian, Tolerance
-from minigrad.autograd.checks.weights import random_weights
+from minigrad.autograd.checks.jacobian import Jacobian, Tolerance, random_weights
 from minigrad.engine import Array
 
 LONGEST_SIDE = 1024  # a row or a column costs two passes
 MOST_ENTRIES = 2**23  # held at once: 64 MB
-GROUPS = 16  # that a longer side is cut into
-LEADS = 32  # that are followed in a tensor; rounding and nearby kinks give false ones
+GROUPS = 16  # a longer side is cut into this many
+LEADS = 32  # suspects tried per tensor: rounding and nearby kinks make some of them false
 
 Suspect = tuple[str, int, Array]  # a variable, one of its elements, and the weights of the outputs
 

@@ -22,7 +22,7 @@ def measuring(model: Module) -> Iterator[list[BatchNorm]]:
         for module in model.modules():
             for name in ("training", "momentum") if module in layers else ("training",):
                 undo.callback(setattr, module, name, getattr(module, name))
-        undo.callback(model.train, model.training)  # first, for an override with other effects
+        undo.callback(model.train, model.training)  # a subclass's train() may change more
         try:
             yield layers
         except BaseException:
@@ -50,7 +50,7 @@ def set_population_statistics(model: Module, batches: Iterable[Any]) -> None:
         raise TypeError(
             "expected batches, not one tensor: pass a DataLoader, or x.split(batch_size)"
         )
-    seen: Counter[BatchNorm] = Counter()  # values
+    seen: Counter[BatchNorm] = Counter()  # how many input values each layer has had
 
     def weigh(layer: BatchNorm, inputs: tuple[Tensor]) -> None:
         if inputs and isinstance(inputs[0], Tensor) and (size := inputs[0].numel()):
