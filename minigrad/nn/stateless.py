@@ -119,9 +119,14 @@ class MaxPool2d(Module):
     """The largest value in each window."""
 
     def __init__(
-        self, kernel_size: Pair, stride: Pair | None = None, padding: Pair = 0, dilation: Pair = 1,
-        return_indices: bool = False, ceil_mode: bool = False,
-    ) -> None:  # fmt: skip
+        self,
+        kernel_size: Pair,
+        stride: Pair | None = None,
+        padding: Pair = 0,
+        dilation: Pair = 1,
+        return_indices: bool = False,
+        ceil_mode: bool = False,
+    ) -> None:
         self.kernel_size, self.padding, self.dilation = option(self, kernel_size), padding, dilation
         self.stride = kernel_size if stride is None else stride
         self.return_indices, self.ceil_mode = return_indices, ceil_mode
@@ -139,9 +144,14 @@ class AvgPool2d(Module):
     """The mean of each window."""
 
     def __init__(
-        self, kernel_size: Pair, stride: Pair | None = None, padding: Pair = 0,
-        ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: Any = None,
-    ) -> None:  # fmt: skip
+        self,
+        kernel_size: Pair,
+        stride: Pair | None = None,
+        padding: Pair = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: Any = None,
+    ) -> None:
         self.kernel_size, self.padding = option(self, kernel_size), padding
         self.stride, self.ceil_mode = kernel_size if stride is None else stride, ceil_mode
         self.count_include_pad, self.divisor_override = count_include_pad, divisor_override
