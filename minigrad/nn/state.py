@@ -158,8 +158,8 @@ def _all_or_nothing(model: Module) -> Iterator[None]:
 
 def restore_attributes(x: object, undo: ExitStack) -> None:
     """When `undo` closes, x gets back the attributes that it has now."""
-    undo.callback(setattr, x, "__class__", type(x))  # a lazy layer changes it
     undo.callback(_refill, vars(x), vars(x).copy())
+    undo.callback(setattr, x, "__class__", type(x))  # a lazy layer changes it
 
 
 def _refill(container: Any, contents: Any) -> None:
