@@ -44,14 +44,9 @@ cdef const real* per_column(Chunk* k, const double* per_channel) noexcept nogil:
             for i in range(run.length):
                 numbers[run.column + i] = per_channel[run.channel + i]
         else:
-            fill(numbers + run.column, run.length, per_channel[run.channel])
+            for i in range(run.length):
+                numbers[run.column + i] = per_channel[run.channel]
     return numbers
-
-
-cdef inline void fill(real* numbers, index count, real number) noexcept nogil:
-    cdef index i
-    for i in range(ceil_div(count, LANES)):
-        store(numbers + i * LANES, splat(number), count - i * LANES)
 
 
 cdef inline double total_of(const double* values, index count) noexcept nogil:

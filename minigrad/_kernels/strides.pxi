@@ -13,25 +13,14 @@ cpdef bint is_channels_last(cnp.ndarray x) except -1:
     return True
 
 
-cdef cnp.ndarray moved(cnp.ndarray x, int source, int target):
-    cdef cnp.npy_intp[64] order
-    cdef cnp.PyArray_Dims axes
-    cdef int i, other
-    for i in range(x.ndim):
-        other = i - (i > target)
-        order[i] = source if i == target else other + (other >= source)
-    axes.ptr, axes.len = order, x.ndim
-    return cnp.PyArray_Transpose(x, &axes)
-
-
 cpdef cnp.ndarray to_last(cnp.ndarray x):
     """The view (N, ..., C) of (N, C, ...)."""
-    return moved(x, 1, x.ndim - 1)
+    return x.transpose(0, 2, 3, 1) if x.ndim == 4 else np.moveaxis(x, 1, -1)
 
 
 cpdef cnp.ndarray to_first(cnp.ndarray x):
     """The view (N, C, ...) of (N, ..., C)."""
-    return moved(x, x.ndim - 1, 1)
+    return x.transpose(0, 3, 1, 2) if x.ndim == 4 else np.moveaxis(x, -1, 1)
 
 
 def same_place(cnp.ndarray a not None, cnp.ndarray b not None):

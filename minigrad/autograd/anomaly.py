@@ -9,6 +9,7 @@ import numpy as np
 from minigrad.autograd.function import Call, Output
 from minigrad.autograd.origin import Origin, origin
 from minigrad.engine import Op
+from minigrad.engine.parts import Parts
 from minigrad.tensors.switches import Decorator
 from minigrad.tensors.tensor import Tensor
 
@@ -21,6 +22,8 @@ class AnomalyError(RuntimeError):
 
 def _flaw(value: Any) -> str:
     """What is wrong with a tensor, array or number: "NaN", "infinity" or nothing."""
+    if isinstance(value, Parts):
+        return max(map(_flaw, value.grads))
     array = value.array if isinstance(value, Tensor) else value
     if not isinstance(array, np.ndarray | float) or np.asarray(array).dtype.kind != "f":
         return ""

@@ -79,6 +79,7 @@ class Call(Op):
         # Which result each saved tensor is, if it is one and no input.
         places = {id(y): i for i, y in enumerate(results) if not any(y is x for x in inputs)}
         self.saved_results = [places.get(id(x)) for x in saved]
+        self.were_shared = [x is not None and x.shared for x in saved]
         placeholder = self.apply(*inputs, *saved)
         return [self.output(i, placeholder, y) for i, y in enumerate(results)]
 
@@ -99,6 +100,8 @@ class Call(Op):
         placeholder.tracked, placeholder.grad_fn = True, self
         saved = [self.saved(name) for name in self.input_names[len(self.input_shapes) :]]
         for i, position in enumerate(self.saved_results):
+            if self.were_shared[i]:
+                saved[i].shared = True
             if position is not None:  # a saved result goes back to its place in the graph
                 saved[i] = self.output(position, placeholder, saved[i])
         with self.using_ctx:

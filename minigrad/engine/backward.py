@@ -10,9 +10,9 @@ from minigrad.engine.value import Tensor
 
 
 def walk(
-    seeds: Iterable[tuple[Tensor, Tensor]], retain_graph: bool, goals: Container[Any] = ()
+    seeds: Iterable[tuple[Any, Tensor]], retain_graph: bool, goals: Container[Any] = ()
 ) -> dict[Any, Tensor]:
-    """From (output, its gradient) pairs, the gradient at every leaf, and at the ops in `goals`.
+    """From (node, its gradient) pairs, the gradient at every leaf, and at the ops in `goals`.
 
     An op needs its whole gradient before it passes any on. All that used its output ran later
     than it did, so taking the latest op first is enough.
@@ -34,9 +34,9 @@ def walk(
             heappush(waiting, (-node.time, node))
         grads[node] = grad
 
-    for output, seed in seeds:
-        if wanted(output.node()):
-            send(output.node(), seed)
+    for node, seed in seeds:
+        if wanted(node):
+            send(node, seed)
     while waiting:
         op = heappop(waiting)[1]
         grad = grads.pop(op)

@@ -40,7 +40,7 @@ class Fused(Op):
         inputs = [Identity().apply(x) if needed else x for x, needed in zip(inputs, needs)]
         nodes = [x.grad_fn if needed else None for x, needed in zip(inputs, needs)]
         with Switch(wanted=lambda node: isinstance(node, Op) and node.time > start):
-            grads = walk([(self.twin(*inputs), grad)], True, goals=nodes)
+            grads = walk([(self.twin(*inputs).node(), grad)], True, goals=nodes)
         return [grads.get(node) for node in nodes]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad._kernels import owner
+from minigrad._kernels import nodes_of, owner
 from minigrad.engine.backward import walk
 from minigrad.engine.mode import Switch, any_node, mode
 from minigrad.engine.pruning import leading_to
@@ -91,7 +91,7 @@ def grad(
 
 
 def gradients(
-    seeds: list[tuple[Tensor, Tensor]],
+    seeds: list[tuple[Any, Tensor]],
     targets: list[Tensor] | None,
     retain_graph: bool | None,
     create_graph: bool,
@@ -102,7 +102,7 @@ def gradients(
     if targets is not None:
         if not targets:
             raise RuntimeError("`inputs` must not be empty")
-        wanted = leading_to(goals, [output.grad_fn for output, _ in seeds]).__contains__
+        wanted = leading_to(goals, [node for node, _ in seeds]).__contains__
     with Switch(grad=create_graph, wanted=wanted):
         grads = walk(seeds, create_graph if retain_graph is None else retain_graph, goals)
         for node, grad in grads.items():
@@ -115,38 +115,34 @@ def listed(tensors: Any) -> list[Any]:
     return [tensors] if isinstance(tensors, Value) else [*tensors]
 
 
-def seeded(outputs: Tensors, seeds: Any) -> list[tuple[Tensor, Tensor]]:
-    """Each output with the gradient that the walk starts from: for a loss, d loss / d loss = 1."""
-    outputs = listed(outputs)
+def seeded(outputs: Tensors, seeds: Any) -> list[tuple[Any, Tensor]]:
+    """Each output's node, and the gradient that starts there: for a loss, d loss / d loss = 1."""
+    outputs, pairs = listed(outputs), []
     seeds = [None] * len(outputs) if seeds is None else listed(seeds)
     if len(seeds) != len(outputs):
         raise RuntimeError(f"got {len(seeds)} gradients for {len(outputs)} outputs")
-    return list(map(_with_seed, outputs, seeds))
-
-
-def _with_seed(output: Tensor, seed: Tensor | None) -> tuple[Tensor, Tensor]:
-    _node(output)
-    shape = output.array.shape
-    if seed is None:
-        if output.array.size != 1:
+    for output, seed in zip(outputs, seeds):
+        node, shape = _node(output), output.array.shape
+        if seed is None and output.array.size != 1:
             raise RuntimeError(
                 f"grad can be implicitly created only for scalar outputs, not for shape {shape}. "
                 "Reduce it with .sum() or .mean(), or pass a gradient of that shape"
             )
-        return output, wrap(np.array(1, output.array.dtype, ndmin=len(shape)))
-    if not isinstance(seed, Value):
-        raise TypeError(f"a gradient must be a Tensor, got {type(seed).__name__}")
-    if seed.array.shape != shape:
-        raise RuntimeError(f"a gradient of shape {seed.array.shape} for an output of shape {shape}")
-    return output, seed
+        seed = wrap(np.array(1, output.array.dtype, ndmin=len(shape))) if seed is None else seed
+        if not isinstance(seed, Value):
+            raise TypeError(f"a gradient must be a Tensor, got {type(seed).__name__}")
+        if (given := seed.array.shape) != shape:
+            raise RuntimeError(f"a gradient of shape {given} for an output of shape {shape}")
+        pairs.append((node, seed))
+    return pairs
 
 
 def _node(x: Tensor) -> Any:
     if not isinstance(x, Value):
         raise TypeError(f"can only differentiate tensors, got {type(x).__name__}")
-    if (node := x.node()) is None:
+    if not (nodes := nodes_of((x,), Value.tensor_class)):
         raise RuntimeError(
             "this tensor does not require grad and does not have a grad_fn. Was it computed "
             "under no_grad(), or through .detach(), .data, .item(), argmax or NumPy?"
         )
-    return node
+    return nodes[0]

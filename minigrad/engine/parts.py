@@ -13,7 +13,8 @@ class Parts(Value):
     array = np.zeros((), np.float32)
 
     def __init__(self, key: Any, grad: Tensor) -> None:
-        self.keys, self.grads = [key], [grad]
+        # It is read later, and by then a hook or a Function may have used its memory again.
+        self.keys, self.grads = [key], [grad.clone() if grad.shared else grad]
 
     def __add__(self, other: "Parts") -> "Parts":
         self.keys += other.keys

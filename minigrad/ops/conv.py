@@ -6,7 +6,6 @@ from typing import Any
 
 from minigrad._kernels import empty, kernels, to_first
 from minigrad.engine import Array, Fused, Shape, Tensor
-from minigrad.ops import winograd
 from minigrad.ops.layout import channels_last, contiguous
 from minigrad.ops.operands import Pair, check_floats, check_tensors, pair_of
 from minigrad.ops.padding import pad
@@ -79,18 +78,44 @@ class Conv2d(Fused):
 
 
 class WinogradConv2d(Conv2d):
+    """3x3 kernels, with 4/9 of the multiplications. See _kernels/winograd.pxi."""
+
+    @staticmethod
+    def suits(image: Shape, weight: Shape, window: Window) -> bool:
+        """For images (C, H, W). The batch has no say, so it cannot change an image's bits."""
+        outputs, channels = weight[:2]
+        return (
+            window[:2] == ((3, 3), (1, 1))
+            and window.dilation == (1, 1)
+            and max(window.padding) <= 2
+            and channels == image[0]
+            and min(channels, outputs) >= 12  # with fewer, the transforms cost too much
+            and channels * outputs <= 256 * 256
+            and min(image[1:]) >= 6
+        )
+
     def forward(self, x: Array, weight: Array, bias: Array | None) -> Array:
         self.masked = (weight == 0).any()  # a masked tap's pixel would cancel only to rounding
         if self.masked:
             return super().forward(x, weight, bias)
         self.save(x=x, weight=weight, bias=bias)
-        return to_first(winograd.forward(channels_last(x), weight, bias, self.window.padding))
+        taps = weight.transpose(1, 2, 3, 0)
+        y, _ = kernels[x.dtype].winograd(channels_last(x), taps, bias, self.window.padding, None)
+        return to_first(y)
 
     def convolve_back(self, grad: Array) -> tuple[Any, Any]:
+        """dx is the same convolution of grad, with each kernel turned round and channels swapped.
+
+        sum(dx * x) = sum(grad * y), so with x as that convolution's output gradient, its weight
+        gradient is ours, and grad is transformed only once.
+        """
         if self.masked:
             return super().convolve_back(grad)
         x = channels_last(self.saved("x")) if self.needs[1] else None
-        return winograd.backward(grad, x, self.saved("weight"), self.window.padding)
+        turned = channels_last(self.saved("weight"))[:, ::-1, ::-1]
+        margin = [2 - padding for padding in self.window.padding]
+        dx, dturned = kernels[grad.dtype].winograd(grad, turned, None, margin, x)
+        return dx, None if x is None else contiguous(to_first(contiguous(dturned[:, ::-1, ::-1])))
 
 
 class DepthwiseConv2d(Conv2d):
@@ -146,7 +171,7 @@ def conv2d(
     window.check(x)
     if x[0] == 0:
         return Conv2d(window, groups).twin(input, weight, bias)
-    if winograd.suits(x[1:], w, window):
+    if WinogradConv2d.suits(x[1:], w, window):
         return WinogradConv2d(window, groups).apply(input, weight, bias)
     op = DepthwiseConv2d if 1 < groups == x[1] == w[0] else Conv2d
     return op(window, groups).apply(input, weight, bias)

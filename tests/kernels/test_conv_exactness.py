@@ -7,7 +7,7 @@ import minigrad
 from minigrad import nn
 from minigrad.autograd import grad
 from minigrad.nn import functional as F
-from minigrad.ops import winograd
+from minigrad.ops.conv import WinogradConv2d
 from minigrad.ops.windows import Window
 from minigrad.vision import sources
 
@@ -20,7 +20,7 @@ def layer(request):
     minigrad.manual_seed(0)
     conv = nn.Conv2d(*request.param, 3, padding=1)
     window = Window((3, 3), (1, 1), (1, 1))
-    assert winograd.suits((conv.in_channels, 17, 18), conv.weight.shape, window) == (
+    assert WinogradConv2d.suits((conv.in_channels, 17, 18), conv.weight.shape, window) == (
         conv.in_channels > 3
     )
     return conv
