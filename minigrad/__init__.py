@@ -63,10 +63,9 @@ from minigrad.tensors.creation import (
     zeros,
     zeros_like,
 )
-from minigrad.tensors.generator import Generator
+from minigrad.tensors.generator import Generator, manual_seed
 from minigrad.tensors.random import (
     get_rng_state,
-    manual_seed,
     multinomial,
     normal,
     rand,

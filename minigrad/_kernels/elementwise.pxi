@@ -2,7 +2,7 @@
 # Uses layout.pxi, and the long sums of windows.pxi.
 
 cdef enum:
-    RUN = 2048  # elements in an item
+    RUN = 2048  # threads share the elements out in runs of this many
 
 cdef struct Each:
     void (*loop)(const Each* job, index start, index stop) noexcept nogil

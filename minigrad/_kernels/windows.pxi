@@ -174,7 +174,7 @@ cdef inline void visit(
 
 
 cdef inline bint four_alike(const Span* s) noexcept nogil:
-    """Then they share each weight, and their sums need not wait for one another."""
+    """Are four windows equal and evenly spaced? Then one loop can serve them all."""
     cdef int k
     for k in range(1, 4):
         if s[k].count != s.count or s[k].first_tap != s.first_tap or (

@@ -13,6 +13,7 @@ from minigrad.engine import Array, DType, Fused, Tensor, compute, wrap
 from minigrad.ops.inplace import update
 from minigrad.ops.maths import where
 from minigrad.ops.operands import as_float, axes_of, check_floats, check_tensors
+from minigrad.ops.reduce import floats
 
 
 class Activation(Fused):
@@ -104,9 +105,7 @@ def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = Fals
 
 def _shifted(name: str, x: Tensor, dim: int | None, dtype: DType | None) -> tuple[Tensor, int]:
     """x minus its maximum, so that exp cannot overflow. No derivative of softmax sees a shift."""
-    check_tensors(name, x)
-    x = (x if dtype is None else x.to(dtype)).contiguous()
-    check_floats(name, x)
+    x = floats(name, x, dtype).contiguous()
     if dim is None:  # PyTorch's old default, which lessons still rely on
         dim = 0 if x.ndim in (0, 1, 3) else 1
     if x.numel():

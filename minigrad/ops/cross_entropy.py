@@ -1,7 +1,5 @@
 """Softmax cross-entropy of logits (N, C) against class labels (N,)."""
 
-from __future__ import annotations
-
 import math
 import operator
 from typing import Any
@@ -17,7 +15,7 @@ from minigrad.ops.maths import where
 
 def negative_picks(scores: Tensor, labels: Tensor, ignore_index: int) -> Tensor:
     """-scores[i, labels[i]], and 0 for an ignored label."""
-    compute(kernels[FLOAT32].count_labels, labels, scores.shape[1], ignore_index)  # checks them
+    compute(kernels[FLOAT32].count_labels, labels, scores.shape[1], ignore_index)  # may raise
     ignored = labels == ignore_index
     picked = scores[np.arange(len(scores)), where(ignored, 0, labels)]
     losses: Tensor = where(ignored, 0, -picked)
@@ -25,7 +23,7 @@ def negative_picks(scores: Tensor, labels: Tensor, ignore_index: int) -> Tensor:
 
 
 def divided_sum(losses: Tensor, divisor: Any) -> Tensor:
-    """In float64, where the sum cannot overflow."""
+    """sum(losses) / divisor, in float64, where the sum cannot overflow."""
     return (losses.double().sum() / divisor).to(losses.dtype)  # type: ignore[no-any-return]
 
 

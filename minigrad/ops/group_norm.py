@@ -38,11 +38,8 @@ class GroupNorm(Fused):
         return contiguous(parameter)
 
     def forward(self, x: Array, weight: Array | None, bias: Array | None) -> Any:
-        rows, gamma, beta = (
-            contiguous(x),
-            self.or_default(weight, 1, x),
-            self.or_default(bias, 0, x),
-        )
+        rows = contiguous(x)
+        gamma, beta = self.or_default(weight, 1, x), self.or_default(bias, 0, x)
         y, moments = kernels[x.dtype].group_norm(rows, self.blocks, gamma, beta, self.eps)
         self.save(x=x, weight=weight, bias=bias, rows=rows, gamma=gamma, moments=moments)
         self.bias_shape = beta.shape

@@ -16,7 +16,7 @@ from minigrad.ops.layout import contiguous
 from minigrad.ops.operands import axis_of, check_tensors
 from minigrad.ops.ranges import check_fits
 
-KEY = object()  # in an index: the place of a tensor, which is an input of the op
+KEY = object()  # stands in an index for a tensor, which the op gets as an input instead
 
 
 class Places:
@@ -63,6 +63,7 @@ def _plain(part: Any, was_tensor: bool = False) -> Any:
 
 
 def _first_stage(part: Any) -> list[Any]:
+    """What stands for a part in x[basic]: it keeps the axes that the second stage will index."""
     if type(part) is int or part is ...:
         return [part]
     is_mask = type(part) is np.ndarray and part.dtype.kind == "b"
@@ -161,7 +162,7 @@ class Put(Indexing):
         dx, dvalues = Put(self.places).apply(grad, 0) if self.needs[0] else None, None
         if self.needs[1]:
             dvalues = Index(self.places).apply(grad)
-            dvalues = dvalues[(None,) * (self.values_ndim - dvalues.ndim)]  # they may lead with 1s
+            dvalues = dvalues[(None,) * (self.values_ndim - dvalues.ndim)]  # as in x[0] = y[None]
         return [dx, dvalues, *[None] * (len(self.parents) - 2)]
 
 

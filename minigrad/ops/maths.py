@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -28,62 +29,42 @@ class Cast(Op):
         return (grad,)
 
 
-class Unary(Op):
-    """Saves its input or, if the derivative is simpler from that, its output."""
+def _unary(
+    ufunc: np.ufunc, doc: str, derivative: Callable[[Tensor, Tensor], Tensor], saves: str = "x"
+) -> Callable[[Tensor], Tensor]:
+    """A NumPy function as a function of tensors, with an op of the same name. `derivative` gives
+    x's gradient from the output's and from x or, if the op `saves` that instead, the "output"."""
 
-    ufunc: np.ufunc
-    saves = "x"
+    class Unary(Op):
+        def forward(self, x: Array) -> Any:
+            y = ufunc(x)
+            self.save(**{saves: x if saves == "x" else y})
+            return y
 
+        def backward(self, grad: Tensor) -> tuple[Tensor]:
+            return (derivative(grad, self.saved(saves)),)
+
+    def function(input: Tensor) -> Tensor:
+        return Unary().apply(as_float(input))
+
+    Unary.__name__ = ufunc.__name__.capitalize()
+    function.__name__ = function.__qualname__ = ufunc.__name__
+    function.__doc__ = doc
+    return function
+
+
+exp = _unary(np.exp, "e ** input", lambda grad, y: grad * y, saves="output")
+log = _unary(np.log, "The natural logarithm.", lambda grad, x: grad / x)
+log10 = _unary(np.log10, "The logarithm to base 10.", lambda grad, x: grad / (x * np.log(10)))
+sqrt = _unary(np.sqrt, "The square root.", lambda grad, y: grad / (2 * y), saves="output")
+sin = _unary(np.sin, "The sine.", lambda grad, x: grad * x.cos())
+cos = _unary(np.cos, "The cosine.", lambda grad, x: -grad * x.sin())
+
+
+class Abs(Op):
     def forward(self, x: Array) -> Any:
-        y = self.ufunc(x)
-        self.save(**{self.saves: x if self.saves == "x" else y})
-        return y
-
-
-class Exp(Unary):
-    ufunc, saves = np.exp, "output"
-
-    def backward(self, grad: Tensor) -> tuple[Tensor]:
-        return (grad * self.saved("output"),)
-
-
-class Log(Unary):
-    ufunc = np.log
-
-    def backward(self, grad: Tensor) -> tuple[Tensor]:
-        return (grad / self.saved("x"),)
-
-
-class Log10(Unary):
-    ufunc = np.log10
-
-    def backward(self, grad: Tensor) -> tuple[Tensor]:
-        return (grad / (self.saved("x") * np.log(10)),)
-
-
-class Sqrt(Unary):
-    ufunc, saves = np.sqrt, "output"
-
-    def backward(self, grad: Tensor) -> tuple[Tensor]:
-        return (grad / (2 * self.saved("output")),)
-
-
-class Sin(Unary):
-    ufunc = np.sin
-
-    def backward(self, grad: Tensor) -> tuple[Tensor]:
-        return (grad * cos(self.saved("x")),)
-
-
-class Cos(Unary):
-    ufunc = np.cos
-
-    def backward(self, grad: Tensor) -> tuple[Tensor]:
-        return (-grad * sin(self.saved("x")),)
-
-
-class Abs(Unary):
-    ufunc = np.abs
+        self.save(x=x)
+        return np.abs(x)
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
         return (grad * compute(np.sign, self.saved("x")),)
@@ -109,39 +90,9 @@ def clone(input: Tensor) -> Tensor:
     return Cast(input.array.dtype).apply(input)
 
 
-def exp(input: Tensor) -> Tensor:
-    """e ** input"""
-    return Exp().apply(as_float(input))
-
-
-def log(input: Tensor) -> Tensor:
-    """The natural logarithm."""
-    return Log().apply(as_float(input))
-
-
-def log10(input: Tensor) -> Tensor:
-    """The logarithm to base 10."""
-    return Log10().apply(as_float(input))
-
-
-def sqrt(input: Tensor) -> Tensor:
-    """The square root."""
-    return Sqrt().apply(as_float(input))
-
-
 def rsqrt(input: Tensor) -> Tensor:
     """1 / sqrt(input)"""
     return as_float(input) ** -0.5
-
-
-def sin(input: Tensor) -> Tensor:
-    """The sine."""
-    return Sin().apply(as_float(input))
-
-
-def cos(input: Tensor) -> Tensor:
-    """The cosine."""
-    return Cos().apply(as_float(input))
 
 
 def abs(input: Tensor) -> Tensor:

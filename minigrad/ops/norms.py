@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -71,7 +72,7 @@ class Var(Op):
         self.axes, self.shape, self.degrees = axes, shape, degrees
 
     def scaled(self, x: Array) -> tuple[Array, Any]:
-        """The variance is the first times the square of the second."""
+        """(variance / unit ** 2, unit), with a unit that keeps the first in range."""
         total, unit = _power_sums(_centred(x, self.axes), self.axes, 2)
         if type(unit) is not float and np.isnan(total).any():  # x - mean may have overflowed
             total, unit = _power_sums(_centred(np.asarray(x / 2), self.axes), self.axes, 2)
@@ -132,47 +133,38 @@ def _lined_up(reduced: Tensor, x: Tensor, axes: Shape) -> Tensor:
 
 
 def _away_from_zero(root: Op, grad: Tensor, x: Tensor, axes: Shape) -> tuple[Tensor, Tensor]:
-    """A root's gradient and output, lined up with x. At 0, a kink, they count as 0 and 1."""
+    """A Std's or Norm's gradient and output, lined up with x. Where the output is 0 it has a kink:
+    there the gradient becomes 0, and the output 1, which is safe to divide by."""
     grad, output = _lined_up(grad, x, axes), _lined_up(root.saved("output"), x, axes)
     zero = output == 0
     return where(zero, 0, grad), where(zero, 1, output)
 
 
-def _spread(
-    op: type[Var], x: Tensor, dim: Dims, unbiased: bool, keepdim: bool, correction: float | None
-) -> Tensor:
-    check_floats(op.__name__.lower(), x)
-    if isinstance(dim, bool):
-        return _spread(op, x, None, dim, keepdim, correction)
-    shape, axes = x.array.shape, axes_of(dim, x.array.ndim)
-    degrees = count_of(shape, axes) - (unbiased if correction is None else correction)
-    return op(axes, reduced_shape(shape, axes, keepdim), max(degrees, 0)).apply(x)
+def _spread(op: type[Var], doc: str) -> Callable[..., Tensor]:
+    """`var` or `std`, which take the same arguments."""
+
+    def function(
+        input: Tensor,
+        dim: Dims = None,
+        unbiased: bool = True,
+        keepdim: bool = False,
+        *,
+        correction: float | None = None,
+    ) -> Tensor:
+        check_floats(function.__name__, input)
+        if isinstance(dim, bool):  # as in x.var(False)
+            dim, unbiased = None, dim
+        shape, axes = input.array.shape, axes_of(dim, input.array.ndim)
+        degrees = count_of(shape, axes) - (unbiased if correction is None else correction)
+        return op(axes, reduced_shape(shape, axes, keepdim), max(degrees, 0)).apply(input)
+
+    function.__name__ = function.__qualname__ = op.__name__.lower()
+    function.__doc__ = doc
+    return numpy_names(function)
 
 
-@numpy_names
-def var(
-    input: Tensor,
-    dim: Dims = None,
-    unbiased: bool = True,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
-) -> Tensor:
-    """The variance. It divides by n - correction, which is n - 1 unless you say otherwise."""
-    return _spread(Var, input, dim, unbiased, keepdim, correction)
-
-
-@numpy_names
-def std(
-    input: Tensor,
-    dim: Dims = None,
-    unbiased: bool = True,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
-) -> Tensor:
-    """The square root of `var`."""
-    return _spread(Std, input, dim, unbiased, keepdim, correction)
+var = _spread(Var, "The variance. It divides by n - correction, which is n - 1 by default.")
+std = _spread(Std, "The square root of `var`.")
 
 
 @numpy_names

@@ -143,7 +143,7 @@ def axes_of(dims: Dims, ndim: int) -> Shape:
 
 
 def listed_axes(dims: Dims, ndim: int) -> Shape:
-    """As `axes_of`, but an empty sequence means none: so it is for squeeze, all and any."""
+    """As `axes_of`, but an empty sequence means no dimension, as it does for squeeze."""
     return () if isinstance(dims, Sequence) and not dims else axes_of(dims, ndim)
 
 

@@ -155,7 +155,7 @@ def quantile(
     rows = rows.flatten(input.ndim - len(axes)) if axes else rows.reshape(1)
     ordered = topk(rows, rows.shape[-1], largest=False).values
     last = rows.shape[-1] - 1
-    place = (q if last <= 2**24 else q.double()).reshape(-1) * last  # float32 counts no further
+    place = (q if last <= 2**24 else q.double()).reshape(-1) * last  # float32 is exact to 2**24
     low, high = compute(np.floor, place), compute(np.ceil, place)
     weights = {
         "linear": place - low,

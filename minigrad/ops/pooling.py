@@ -64,14 +64,9 @@ class AvgPool2d(Fused):
         return to_first(kernels[x.dtype].window_sums(x, self.windows, None, None, scale))
 
     def gradients(self, grad: Array) -> tuple[Array]:
-        dx, _ = kernels[grad.dtype].window_sums_backward(
-            channels_last(grad),
-            None,
-            self.input_shape,
-            self.windows,
-            None,
-            self.scale.astype(grad.dtype),
-        )
+        kernel, scale = kernels[grad.dtype], self.scale.astype(grad.dtype)
+        grad = channels_last(grad)
+        dx, _ = kernel.window_sums_backward(grad, None, self.input_shape, self.windows, None, scale)
         return (to_first(dx),)
 
 
@@ -113,9 +108,8 @@ def max_pool2d(
     """The largest value in each window. Padding never wins, and a NaN always does."""
     if return_indices:
         raise NotImplementedError("max_pool2d(return_indices=True) is not implemented")
-    window = _window(
-        _images("max_pool2d", input), kernel_size, stride, padding, dilation, ceil_mode
-    )
+    shape = _images("max_pool2d", input)
+    window = _window(shape, kernel_size, stride, padding, dilation, ceil_mode)
     return _pool(MaxPool2d(window, input.tracked and mode.grad), input)
 
 

@@ -26,7 +26,7 @@ def fits(number: Any, dtype: DType) -> bool:
 
 
 def check_fits(values: Any, dtype: DType) -> None:
-    """For a number, or an array."""
+    """Raise unless a number, or every element of an array, is within the dtype's range."""
     if isinstance(values, np.ndarray | np.generic):
         if np.can_cast(values.dtype, dtype) or not values.size:
             return

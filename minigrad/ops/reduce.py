@@ -50,7 +50,7 @@ def sums(x: Array, axes: Shape, shape: Shape, average: bool = False) -> Array:
 
 
 def means(x: Array, axes: Shape, shape: Shape) -> Array:
-    """They cannot overflow. In float64, where nothing is wider, that may take a second try."""
+    """Means of floats, into `shape`. Where a float64 sum overflows, divide first and add after."""
     result = sums(x, axes, shape, True)
     if x.itemsize == 8 and x.size and not np.isfinite(result).all():
         shares = np.asarray(x / count_of(x.shape, axes))
@@ -74,17 +74,13 @@ class Sum(Op):
         return (Spread(self.axes, self.input_shape).apply(grad),)
 
 
-class Mean(Op):
-    def __init__(self, axes: Shape, shape: Shape) -> None:
-        self.axes, self.shape = axes, shape
-
+class Mean(Sum):
     def forward(self, x: Array) -> Array:
         self.input_shape = x.shape
         return means(x, self.axes, self.shape)
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
-        share = grad / count_of(self.input_shape, self.axes)
-        return (Spread(self.axes, self.input_shape).apply(share),)
+        return super().backward(grad / count_of(self.input_shape, self.axes))
 
 
 class Spread(Op):

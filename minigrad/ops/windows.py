@@ -1,13 +1,11 @@
-"""Sliding windows over images: their geometry, and the adjoint pair unfold and fold."""
-
-from __future__ import annotations
+"""Sliding windows over images: their geometry, and `unfold`, which copies them out."""
 
 import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from minigrad.engine import Array, Op, Shape, Tensor
+from minigrad.engine import Array, Shape, Tensor
 from minigrad.ops.padding import pad
 
 Two = tuple[int, int]  # for height and width
@@ -67,49 +65,16 @@ def spans(window: Window, height: int, width: int) -> tuple[Array, Array, Two]:
     return tables[0], tables[1], window.dilation
 
 
-def _taps(window: Window, rows: int, columns: int) -> list[tuple[slice, slice]]:
-    """For each place in the kernel, the pixels that it sees."""
-
-    def along(axis: int, count: int) -> list[slice]:
-        stride, dilation = window.stride[axis], window.dilation[axis]
-        starts = range(0, window.size[axis] * dilation, dilation)
-        return [slice(start, start + (count - 1) * stride + 1, stride) for start in starts]
-
-    return [(i, j) for i in along(0, rows) for j in along(1, columns)]
-
-
-class Unfold(Op):
-    """(N, C, H, W), already padded, to (N, C, KH * KW, OH, OW)."""
-
-    def __init__(self, taps: list[tuple[slice, slice]]) -> None:
-        self.taps = taps
-
-    def forward(self, x: Array) -> Array:
-        self.input_shape = x.shape
-        return np.stack([x[:, :, i, j] for i, j in self.taps], 2)
-
-    def backward(self, grad: Tensor) -> tuple[Tensor]:
-        return (Fold(self.taps, self.input_shape).apply(grad),)
-
-
-class Fold(Op):
-    """Unfold's adjoint: add each window back where it came from."""
-
-    def __init__(self, taps: list[tuple[slice, slice]], shape: Shape) -> None:
-        self.taps, self.shape = taps, shape
-
-    def forward(self, windows: Array) -> Array:
-        x = np.zeros(self.shape)  # float64, since a pixel may be in very many windows
-        for tap, (i, j) in enumerate(self.taps):
-            x[:, :, i, j] += windows[:, :, tap]
-        return x.astype(windows.dtype, copy=False)
-
-    def backward(self, grad: Tensor) -> tuple[Tensor]:
-        return (Unfold(self.taps).apply(grad),)
-
-
 def unfold(x: Tensor, window: Window, fill: float = 0) -> Tensor:
     """Pad (N, C, H, W) with `fill`, and copy out the windows as (N, C, KH * KW, OH, OW)."""
+
+    def seen(axis: int) -> Array:
+        """[taps, windows]: the row or column that each tap of each window sees."""
+        corners = np.arange(window.count(axis, x.shape[2 + axis])) * window.stride[axis]
+        return np.arange(window.size[axis])[:, None] * window.dilation[axis] + corners
+
     (top, left), (down, across) = window.padding, window.stride if window.ceil_mode else (0, 0)
-    taps = _taps(window, window.count(0, x.shape[2]), window.count(1, x.shape[3]))
-    return Unfold(taps).apply(pad(x, (left, left + across, top, top + down), value=fill))
+    padded = pad(x, (left, left + across, top, top + down), value=fill)
+    places = seen(0)[:, None, :, None] * padded.shape[3] + seen(1)[:, None, :]  # [KH, KW, OH, OW]
+    pixels = padded.flatten(2).permute(2, 0, 1)  # [H * W, N, C], since picking rows is quickest
+    return pixels[places].flatten(0, 1).permute(3, 4, 0, 1, 2)

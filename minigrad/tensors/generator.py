@@ -60,6 +60,11 @@ class Generator:
 default_generator = Generator().manual_seed(int.from_bytes(os.urandom(8)))
 
 
+def manual_seed(seed: int) -> Generator:
+    """Seed the default stream of random numbers."""
+    return default_generator.manual_seed(int(seed))
+
+
 def stream(generator: Generator | None = None) -> np.random.Generator:
     generator = generator or default_generator
     if generator._stream is None:

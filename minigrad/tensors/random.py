@@ -11,19 +11,8 @@ from minigrad.ops.operands import check_floats, sizes_of
 from minigrad.ops.ranges import check_whole_numbers
 from minigrad.ops.sources import check_shape
 from minigrad.tensors.creation import like, shape_of
-from minigrad.tensors.generator import (
-    Generator,
-    default_generator,
-    draw_normal,
-    draw_uniform,
-    stream,
-)
+from minigrad.tensors.generator import default_generator, draw_normal, draw_uniform, stream
 from minigrad.tensors.tensor import Tensor, create
-
-
-def manual_seed(seed: int) -> Generator:
-    """Seed the default stream of random numbers."""
-    return default_generator.manual_seed(int(seed))
 
 
 def get_rng_state() -> Tensor:

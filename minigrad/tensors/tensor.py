@@ -13,31 +13,11 @@ import numpy as np
 from minigrad._kernels import mark_written, same_place
 from minigrad.compat.devices import CPU, conversion
 from minigrad.compat.typed import dtype_named, type_name
-from minigrad.engine import (
-    Aliased,
-    Array,
-    DType,
-    Value,
-    aliasing,
-    compute,
-    gradients,
-    mode,
-    rebind,
-    wrap,
-)
+from minigrad.engine import Array, DType, Value, aliasing, compute, gradients, mode, rebind, wrap
 from minigrad.engine.dtypes import BOOL, FLOAT32, FLOAT64, INT64
 from minigrad.engine.hooks import Handle, hooks_of
-from minigrad.ops import (
-    activations,
-    arithmetic,
-    compare,
-    index,
-    inplace,
-    maths,
-    norms,
-    order,
-    reduce,
-)
+from minigrad.ops import activations, arithmetic, compare, inplace, maths, norms, order, reduce
+from minigrad.ops import index as indexing
 from minigrad.ops import matmul as products
 from minigrad.ops import shape as shapes
 from minigrad.ops.operands import axis_of, sizes_of
@@ -71,7 +51,7 @@ class Size(tuple[int, ...]):
 
 
 def _reflected(function: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Any], Tensor]:
-    """For `2 * x`. Not for arrays, where `array -= x` would leave the array as it was."""
+    """The method for `2 * x`. It refuses arrays, or `array -= x` would not write to the array."""
 
     def method(self: Tensor, other: Any) -> Tensor:
         if isinstance(other, (np.ndarray, str, list, tuple)):
@@ -81,7 +61,7 @@ def _reflected(function: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Any]
     return method
 
 
-class Tensor(Aliased):
+class Tensor(aliasing.Aliased):
     """An n-dimensional array that records how it was computed.
 
     `Tensor(data)` is float32, `Tensor(x)` is an alias of a tensor, and `Tensor(2, 3)` has that
@@ -195,7 +175,7 @@ class Tensor(Aliased):
             raise TypeError(f".data must be a Tensor, got {type(data).__name__}")
         if self.tracked and not data.is_floating_point():
             raise RuntimeError(f"a tensor that requires grad cannot hold {data.dtype} data")
-        if not same_place(data.array, self.array):  # after x.data += y, it is the same
+        if not same_place(data.array, self.array):  # `x.data += y` assigns x's own memory
             mark_written(self.array)
             rebind(self, data.detach())
             self.shared = True
@@ -390,8 +370,8 @@ class Tensor(Aliased):
     contiguous = shapes.contiguous
     chunk = shapes.chunk
     split = shapes.split
-    gather = index.gather
-    __getitem__ = index.getitem
+    gather = indexing.gather
+    __getitem__ = indexing.getitem
 
     @property
     def T(self) -> Tensor:
@@ -476,8 +456,7 @@ class Tensor(Aliased):
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if not self.array.ndim else format(repr(self), spec)
 
-    def __repr__(self) -> str:
-        return describe(self)
+    __repr__ = describe
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.grad_fn is not None:
@@ -509,7 +488,8 @@ def from_array(array: Array, requires_grad: bool = False) -> Tensor:
 
 
 def on_memory_of(array: Array) -> Tensor:
-    """A tensor on a user's array. By way of a memoryview, it counts as the owner of its part."""
+    """A tensor on a user's array. The memoryview hides any larger array that this is a slice of,
+    so a write to another slice does not count as a write to this one."""
     tensor = wrap(np.asarray(array.data))
     tensor.shared = True
     return tensor
@@ -518,6 +498,6 @@ def on_memory_of(array: Array) -> Tensor:
 def create(
     make: Callable[..., Array], arguments: Any, default: Any, requires_grad: bool = False, **to: Any
 ) -> Tensor:
-    """The tensor of make(*arguments, dtype), with the options of all that makes tensors."""
+    """The tensor of make(*arguments, dtype), given the options dtype, device and requires_grad."""
     tensor = compute(make, *arguments, conversion(**to) or default)
     return tensor.requires_grad_() if requires_grad else tensor
