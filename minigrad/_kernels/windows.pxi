@@ -3,6 +3,8 @@
 #
 # A float32 sum stops growing properly once it dwarfs its terms, so long sums go on in float64.
 
+from minigrad._kernels import kernels, quietly
+
 cdef enum:
     SHORT_SUM = 64  # terms that float32 adds up to within about a millionth
 
@@ -13,7 +15,6 @@ cdef struct Windows:
     const real* x
     real* y  # the output, or its gradient
     real* dx
-    double* wide_dx  # in place of dx, if many windows share a pixel
     real* winner  # max: the winning pixel's distance from the window's first pixel
     const real* weight  # [KH, KW, C], or NULL for ones
     const real* bias  # [C], or NULL
@@ -24,7 +25,7 @@ cdef struct Windows:
     index images, height, width, channels, out_height, out_width, row_step, column_step
     index kernel_width, weights
     index area  # the most pixels in a window
-    double overlap  # about how many windows share a pixel
+    bint crowded  # do so many windows share a pixel that float32 cannot sum its gradient?
     real shrink  # a power of two that keeps an average's sum from overflowing, or 1
 
 cdef enum Reduction:
@@ -75,11 +76,11 @@ cdef inline void window_maximum_backward(const Windows* w, Place p) noexcept nog
                           choose(winner == splat(pixel), grad, splat(0)), p.count)
 
 
-cdef inline void add_widely(double* target, vec value, index count) noexcept nogil:
+cdef inline void add_widely(double* target, vec value) noexcept nogil:
     cdef real[LANES] lanes
     cdef index i
     store(lanes, value, LANES)
-    for i in range(min(count, <index>LANES)):
+    for i in range(LANES):
         target[i] += lanes[i]
 
 
@@ -105,21 +106,19 @@ cdef inline void window_sum(
             pixel, tap, terms = pixel + w.column_step * w.channels, tap + w.channels, terms + 1
             if LONG and terms % SHORT_SUM == 0:
                 for k in range(WINDOWS):
-                    add_widely(wide[k], total[k], LANES)
+                    add_widely(wide[k], total[k])
                     total[k] = splat(0)
     for k in range(WINDOWS):
         scale = 1 if p.scale == NULL else p.scale[k] / w.shrink
         if LONG:
-            add_widely(wide[k], total[k], LANES)
+            add_widely(wide[k], total[k])
             for i in range(min(p.count, <index>LANES)):
                 w.y[p.out + k * w.channels + i] = wide[k][i] * scale
         else:
             store(w.y + p.out + k * w.channels, total[k] * splat(scale), p.count)
 
 
-cdef inline void window_sum_backward(
-    const Windows* w, Place p, const int WINDOWS, const bint LONG
-) noexcept nogil:
+cdef inline void window_sum_backward(const Windows* w, Place p, const int WINDOWS) noexcept nogil:
     cdef vec[4] grad
     cdef vec weight, share = splat(0)
     cdef index i, j, k, pixel, tap
@@ -135,10 +134,7 @@ cdef inline void window_sum_backward(
         for j in range(p.column.count):
             weight = splat(1) if w.weight == NULL else load(w.weight + tap, p.count)
             for k in range(WINDOWS):
-                if LONG:
-                    add_widely(w.wide_dx + pixel + k * p.step, weight * grad[k], p.count)
-                else:
-                    add_to_vector(w.dx + pixel + k * p.step, weight * grad[k], p.count)
+                add_to_vector(w.dx + pixel + k * p.step, weight * grad[k], p.count)
             if w.weight != NULL:
                 share = splat(0)
                 for k in range(WINDOWS):
@@ -151,13 +147,10 @@ cdef inline void visit(
     const Windows* w, Place p, const int WINDOWS, const Reduction WHICH, const bint LONG
 ) noexcept nogil:
     cdef index c, winner
-    if WHICH == MAXIMUM_BACKWARD and (LONG or 2 * w.area > LANES):
+    if WHICH == MAXIMUM_BACKWARD and 2 * w.area > LANES:
         for c in range(w.channels if p.row.count and p.column.count else 0):
             winner = p.at + <index>w.winner[p.out + c] * w.channels + c
-            if LONG:
-                w.wide_dx[winner] += w.y[p.out + c]
-            else:
-                w.dx[winner] += w.y[p.out + c]
+            w.dx[winner] += w.y[p.out + c]
         return
     p.channel, p.count = 0, w.channels
     while p.count > 0:
@@ -168,7 +161,7 @@ cdef inline void visit(
         elif WHICH == WEIGHTED_SUM:
             window_sum(w, p, WINDOWS, LONG)
         else:
-            window_sum_backward(w, p, WINDOWS, LONG)
+            window_sum_backward(w, p, WINDOWS)
         p.at, p.out, p.channel = p.at + LANES, p.out + LANES, p.channel + LANES
         p.count -= LANES
 
@@ -201,7 +194,7 @@ cdef inline void slide(
     cdef Place p
     memset(&p, 0, sizeof(Place))
     for n in range(start, stop):
-        if (WHICH == MAXIMUM_BACKWARD or WHICH == WEIGHTED_SUM_BACKWARD) and not LONG:
+        if WHICH == MAXIMUM_BACKWARD or WHICH == WEIGHTED_SUM_BACKWARD:
             memset(w.dx + n * size, 0, size * sizeof(real))
         if has_dweight:
             p.dweight = w.dweight + n * shares
@@ -236,10 +229,7 @@ cdef void maximum_task(void* job, index start, index stop, char* _scratch) noexc
 
 
 cdef void maximum_backward_task(void* job, index start, index stop, char* _scratch) noexcept nogil:
-    if (<Windows*>job).wide_dx == NULL:
-        slide((<Windows*>job)[0], start, stop, NULL, MAXIMUM_BACKWARD, False)
-    else:
-        slide((<Windows*>job)[0], start, stop, NULL, MAXIMUM_BACKWARD, True)
+    slide((<Windows*>job)[0], start, stop, NULL, MAXIMUM_BACKWARD, False)
 
 
 cdef void sum_task(void* job, index start, index stop, char* _scratch) noexcept nogil:
@@ -250,10 +240,7 @@ cdef void sum_task(void* job, index start, index stop, char* _scratch) noexcept 
 
 
 cdef void sum_backward_task(void* job, index start, index stop, char* scratch) noexcept nogil:
-    if REAL_BITS == 64 or (<Windows*>job).wide_dx == NULL:
-        slide((<Windows*>job)[0], start, stop, <double*>scratch, WEIGHTED_SUM_BACKWARD, False)
-    else:
-        slide((<Windows*>job)[0], start, stop, <double*>scratch, WEIGHTED_SUM_BACKWARD, True)
+    slide((<Windows*>job)[0], start, stop, <double*>scratch, WEIGHTED_SUM_BACKWARD, False)
 
 
 cdef (index, double) coverage(const Span* spans, index count, index length) noexcept:
@@ -293,7 +280,7 @@ cdef tuple describe_windows(Windows* w, tuple shape, windows, weight):
     w.columns = spans_within(columns, w.width, w.column_step, w.kernel_width)
     tallest, down = coverage(w.rows, w.out_height, w.height)
     widest, across = coverage(w.columns, w.out_width, w.width)
-    w.area, w.overlap = tallest * widest, down * across
+    w.area, w.crowded = tallest * widest, REAL_BITS == 32 and down * across > 4 * SHORT_SUM
     return w.images, w.out_height, w.out_width, w.channels
 
 
@@ -305,16 +292,8 @@ cdef int run_windows(Task task, Windows* w, x, y, dx) except -1:
     return parallel(task, w, w.images, 2.0 * inputs + 4.0 * outputs, scratch)
 
 
-cdef ndarray run_backward(Task task, Windows* w, x, grad, tuple shape):
-    if REAL_BITS == 64 or w.overlap <= 4 * SHORT_SUM:
-        dx = new(shape)
-        run_windows(task, w, x, grad, dx)
-        return dx
-    dx = np.zeros(shape)
-    w.wide_dx = <double*>address(dx, dx.size, DOUBLE)
-    run_windows(task, w, x, grad, None)
-    with np.errstate(over="ignore"):
-        return dx.astype(REAL)
+cdef cast(array, dtype):
+    return None if array is None else quietly(array.astype, dtype)
 
 
 def max_pool(x, windows, bint find_winners):
@@ -333,8 +312,12 @@ def max_pool(x, windows, bint find_winners):
 def max_pool_backward(grad, winners, tuple shape, windows):
     cdef Windows w
     describe_windows(&w, shape, windows, None)
-    w.winner = writable(winners, grad.size)
-    return run_backward(maximum_backward_task, &w, None, grad, shape)
+    if w.crowded:
+        grad, winners = cast(grad, DOUBLE), cast(winners, DOUBLE)
+        return cast(kernels[DOUBLE].max_pool_backward(grad, winners, shape, windows), REAL)
+    dx, w.winner = new(shape), writable(winners, grad.size)
+    run_windows(maximum_backward_task, &w, None, grad, dx)
+    return dx
 
 
 def window_sums(x, windows, weight, bias, scale):
@@ -354,7 +337,12 @@ def window_sums_backward(grad, x, tuple shape, windows, weight, scale):
     """dx and, given a weight and x, each image's share of the weight's and bias's gradient."""
     cdef Windows w
     describe_windows(&w, shape, windows, weight)
-    dweight = None if weight is None else new((w.images, w.weights + w.channels))
+    if w.crowded:
+        grad, x, weight, scale = [cast(array, DOUBLE) for array in (grad, x, weight, scale)]
+        dx, dweight = kernels[DOUBLE].window_sums_backward(grad, x, shape, windows, weight, scale)
+        return cast(dx, REAL), cast(dweight, REAL)
+    dx, dweight = new(shape), None if weight is None else new((w.images, w.weights + w.channels))
     w.scale = data(scale, w.out_height * w.out_width)
     w.dweight = writable(dweight, w.images * (w.weights + w.channels))
-    return run_backward(sum_backward_task, &w, x, grad, shape), dweight
+    run_windows(sum_backward_task, &w, x, grad, dx)
+    return dx, dweight
