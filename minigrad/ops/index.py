@@ -183,6 +183,11 @@ def picked(op: Index, x: Tensor, *keys: Tensor) -> Tensor:
     return piece
 
 
+def on_axis(axis: int, part: Any) -> tuple[Any, ...]:
+    """The index for x[:, :, part], with `part` in place `axis`."""
+    return (*[slice(None)] * axis, part)
+
+
 def along(x: Tensor, dim: int, index: Tensor) -> tuple[Any, ...]:
     """The index for x[i, index[i, j], j], with `index` in place `dim`."""
     check_tensors("gather or scatter_", x, index)

@@ -29,11 +29,21 @@ class Cast(Op):
         return (grad,)
 
 
+class Exp(Op):
+    def forward(self, x: Array) -> Any:
+        y = np.exp(x)
+        self.save(output=y)
+        return y
+
+    def backward(self, grad: Tensor) -> tuple[Tensor]:
+        return (grad * self.saved("output"),)
+
+
 def _unary(
-    ufunc: np.ufunc, doc: str, derivative: Callable[[Tensor, Tensor], Tensor], saves: str = "x"
+    ufunc: np.ufunc, doc: str, derivative: Callable[[Any, Any], Tensor], saves: str = "x"
 ) -> Callable[[Tensor], Tensor]:
-    """A NumPy function as a function of tensors, with an op of the same name. `derivative` gives
-    x's gradient from the output's and from x or, if the op `saves` that instead, the "output"."""
+    """A function like `exp`, with an op like Exp. `derivative` gives the input's gradient from the
+    output's, and from what the op `saves`: its input "x", or its "output"."""
 
     class Unary(Op):
         def forward(self, x: Array) -> Any:
@@ -53,7 +63,6 @@ def _unary(
     return function
 
 
-exp = _unary(np.exp, "e ** input", lambda grad, y: grad * y, saves="output")
 log = _unary(np.log, "The natural logarithm.", lambda grad, x: grad / x)
 log10 = _unary(np.log10, "The logarithm to base 10.", lambda grad, x: grad / (x * np.log(10)))
 sqrt = _unary(np.sqrt, "The square root.", lambda grad, y: grad / (2 * y), saves="output")
@@ -88,6 +97,11 @@ def clone(input: Tensor) -> Tensor:
     """A copy that stays in the graph."""
     check_tensors("clone", input)
     return Cast(input.array.dtype).apply(input)
+
+
+def exp(input: Tensor) -> Tensor:
+    """e ** input"""
+    return Exp().apply(as_float(input))
 
 
 def rsqrt(input: Tensor) -> Tensor:

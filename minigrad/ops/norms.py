@@ -153,7 +153,7 @@ def _spread(op: type[Var], doc: str) -> Callable[..., Tensor]:
     ) -> Tensor:
         check_floats(function.__name__, input)
         if isinstance(dim, bool):  # as in x.var(False)
-            dim, unbiased = None, dim
+            return function(input, None, dim, keepdim, correction=correction)
         shape, axes = input.array.shape, axes_of(dim, input.array.ndim)
         degrees = count_of(shape, axes) - (unbiased if correction is None else correction)
         return op(axes, reduced_shape(shape, axes, keepdim), max(degrees, 0)).apply(input)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.engine import Tensor
-from minigrad.ops.index import Put
+from minigrad.ops.index import Put, on_axis
 
 
 def pad(
@@ -35,5 +35,5 @@ def pad(
         if mode != "replicate" and max(pair) > n - (mode == "reflect") and any(pair):
             raise RuntimeError(f"{mode} padding {tuple(pad)} is too wide for shape {shape}")
         if any(pair) or axis == len(shape) - 1:
-            x = x[(*[slice(None)] * axis, np.pad(np.arange(n), pair, modes[mode]))]
+            x = x[on_axis(axis, np.pad(np.arange(n), pair, modes[mode]))]
     return x

@@ -11,6 +11,7 @@ import numpy as np
 
 from minigrad._kernels import kernels, to_first
 from minigrad.engine import Array, Fused, Shape, Tensor, mode, wrap
+from minigrad.ops.index import on_axis
 from minigrad.ops.layout import channels_last
 from minigrad.ops.maths import where
 from minigrad.ops.operands import Pair, check_floats, pair_of
@@ -53,7 +54,7 @@ class AvgPool2d(Fused):
         for axis, table in enumerate(self.windows[:2], 2):  # sum down, then across
             start, taps, offsets = table[:, :1], table[:, 2:], np.arange(table[:, 2].max())
             inside = wrap((offsets < taps)[..., None] if axis == 2 else offsets < taps)
-            pixels = x[(*[slice(None)] * axis, start + offsets * (offsets < taps))]
+            pixels = x[on_axis(axis, start + offsets * (offsets < taps))]
             x = where(inside, pixels, 0).sum(axis + 1)
         return (x * x.new_tensor(self.scale / shrink)).to(dtype)
 

@@ -58,12 +58,14 @@ def means(x: Array, axes: Shape, shape: Shape) -> Array:
     return result
 
 
-class Sum(Op):
-    """Sum over some axes, into `shape`."""
+class OverAxes(Op):
+    """An op along some axes, whose result has `shape`."""
 
     def __init__(self, axes: Shape, shape: Shape) -> None:
         self.axes, self.shape = axes, shape
 
+
+class Sum(OverAxes):
     def forward(self, x: Array) -> Any:
         self.input_shape = x.shape
         if x.dtype.kind == "f":
@@ -74,20 +76,18 @@ class Sum(Op):
         return (Spread(self.axes, self.input_shape).apply(grad),)
 
 
-class Mean(Sum):
+class Mean(OverAxes):
     def forward(self, x: Array) -> Array:
         self.input_shape = x.shape
         return means(x, self.axes, self.shape)
 
     def backward(self, grad: Tensor) -> tuple[Tensor]:
-        return super().backward(grad / count_of(self.input_shape, self.axes))
+        share = grad / count_of(self.input_shape, self.axes)
+        return (Spread(self.axes, self.input_shape).apply(share),)
 
 
-class Spread(Op):
+class Spread(OverAxes):
     """Sum's adjoint: repeat each value along the axes."""
-
-    def __init__(self, axes: Shape, shape: Shape) -> None:
-        self.axes, self.shape = axes, shape
 
     def forward(self, x: Array) -> Array:
         self.input_shape = x.shape

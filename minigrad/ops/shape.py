@@ -14,7 +14,7 @@ from minigrad._kernels import empty, is_channels_last
 from minigrad.compat.names import numpy_names
 from minigrad.engine import Array, Op, Shape, Tensor, View
 from minigrad.ops import layout
-from minigrad.ops.index import Index
+from minigrad.ops.index import Index, on_axis
 from minigrad.ops.operands import Dims, axis_of, check_tensors, common_dtype, listed_axes, sizes_of
 
 
@@ -71,10 +71,6 @@ class Contiguous(Op):
         return (grad,)
 
 
-def _part(axis: int, start: int, stop: int) -> tuple[slice, ...]:
-    return (*[slice(None)] * axis, slice(start, stop))
-
-
 class Slice(Index):
     """A part of a gradient. Nobody writes to one, so it need not be set up as a view."""
 
@@ -82,20 +78,28 @@ class Slice(Index):
 
 
 class Cat(Op):
+    parts: Sequence[slice | int]  # where each input lies along the result's axis
+
     def __init__(self, axis: int) -> None:
         self.axis = axis
 
     def forward(self, *arrays: Array) -> Array:
-        self.ends = list(itertools.accumulate((x.shape[self.axis] for x in arrays), initial=0))
-        first = arrays[0]
-        shape = (*first.shape[: self.axis], self.ends[-1], *first.shape[self.axis + 1 :])
+        first, ends = arrays[0], [0]
+        for x in arrays:
+            ends.append(ends[-1] + x.shape[self.axis])
+        self.parts = [*map(slice, ends, ends[1:])]
+        shape = (*first.shape[: self.axis], ends[-1], *first.shape[self.axis + 1 :])
         result = empty(shape, first.dtype, is_channels_last(first))
         return np.concatenate(arrays, self.axis, out=result)
 
     def backward(self, grad: Tensor) -> list[Tensor]:
-        return [
-            Slice(_part(self.axis, *ends)).apply(grad) for ends in itertools.pairwise(self.ends)
-        ]
+        return [Slice(on_axis(self.axis, part)).apply(grad) for part in self.parts]
+
+
+class Stack(Cat):
+    def forward(self, *arrays: Array) -> Array:
+        self.parts = range(len(arrays))
+        return layout.contiguous(np.moveaxis(np.array(arrays), 0, self.axis))
 
 
 def reshape(input: Tensor, *size: Any, shape: Any = None) -> Tensor:
@@ -226,19 +230,6 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     return Cat(axis).apply(*tensors)
 
 
-class Stack(Op):
-    def __init__(self, axis: int) -> None:
-        self.axis = axis
-
-    def forward(self, *arrays: Array) -> Array:
-        return layout.contiguous(np.moveaxis(np.array(arrays), 0, self.axis))
-
-    def backward(self, grad: Tensor) -> list[Tensor]:
-        return [
-            Slice((*[slice(None)] * self.axis, i)).apply(grad) for i in range(grad.shape[self.axis])
-        ]
-
-
 @numpy_names
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors of one shape along a new dimension."""
@@ -264,7 +255,7 @@ def split(
     if sum(sizes) != length or min(sizes, default=0) < 0:
         raise RuntimeError(f"cannot split {length} elements into parts of {sizes}")
     ends = itertools.accumulate(sizes, initial=0)
-    return tuple(input[_part(axis, *pair)] for pair in itertools.pairwise(ends))
+    return tuple(input[on_axis(axis, slice(*pair))] for pair in itertools.pairwise(ends))
 
 
 @numpy_names

@@ -76,5 +76,5 @@ def unfold(x: Tensor, window: Window, fill: float = 0) -> Tensor:
     (top, left), (down, across) = window.padding, window.stride if window.ceil_mode else (0, 0)
     padded = pad(x, (left, left + across, top, top + down), value=fill)
     places = seen(0)[:, None, :, None] * padded.shape[3] + seen(1)[:, None, :]  # [KH, KW, OH, OW]
-    pixels = padded.flatten(2).permute(2, 0, 1)  # [H * W, N, C], since picking rows is quickest
-    return pixels[places].flatten(0, 1).permute(3, 4, 0, 1, 2)
+    pixels = padded.flatten(2).permute(2, 0, 1).contiguous()  # [H * W, N, C]: rows pick quickly
+    return pixels[places].flatten(0, 1).permute(3, 4, 0, 1, 2).contiguous()
