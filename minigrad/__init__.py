@@ -88,7 +88,7 @@ from minigrad.tensors.switches import (
 from minigrad.tensors.tensor import Size, Tensor
 from minigrad.utils.checkpoint import load, save
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 numel = Tensor.numel
 dtype = np.dtype

@@ -1,5 +1,5 @@
 # Loops over elements. They are plain scalar loops, which the compiler vectorises.
-# Uses layout.pxi, and the long sums of windows.pxi.
+# Uses layout.pxi.
 
 cdef enum:
     RUN = 2048  # threads share the elements out in runs of this many
@@ -56,41 +56,3 @@ def dropout_mask(tuple shape, double p, seed):
     job.setting[2], job.setting[3] = min(p * 2.0**32, 2.0**32 - 1), 1 / (1 - p) if p < 1 else 0
     for_each(&job, 1)
     return mask
-
-
-cdef inline void add_row(const real* source, reals target, index width) noexcept nogil:
-    cdef index j
-    for j in range(width):
-        target[j] += source[j]
-
-
-def add_rows(rows, places, index count):
-    """Zeros [count, width] to which rows[i] is added at places[i]: an embedding's gradient."""
-    cdef index i, j, place, size = len(rows), width = rows.shape[1], crowded = 0
-    rows, places, result = contiguous(rows), np.ascontiguousarray(places), new((count, width))
-    # After every SHORT_SUM rows, a place's sum moves to a float64 slot of its own.
-    slots, slot_numbers = empty((size // SHORT_SUM, width), DOUBLE), empty((count,), INT64)
-    cdef bytearray tallies = bytearray(count)  # a byte each, so that they stay in the cache
-    cdef const real* source = data(rows, size * width)
-    cdef const int64_t* where = <int64_t*>address(places, size, INT64)
-    cdef real* target = writable(result, count * width)
-    cdef unsigned char* tally = tallies
-    cdef int64_t* slot = <int64_t*>address(slot_numbers, count, INT64)
-    cdef double* wide = <double*>address(slots, size // SHORT_SUM * width, DOUBLE)
-    memset(target, 0, count * width * sizeof(real))
-    for i in range(size):
-        place = where[i] + count if where[i] < 0 else where[i]
-        if not 0 <= place < count:
-            raise IndexError(f"index {where[i]} is out of bounds for {count} rows")
-        add_row(source + i * width, target + place * width, width)
-        tally[place] += 1
-        if tally[place] % SHORT_SUM == 0:
-            if tally[place] == SHORT_SUM:
-                slot[place], crowded = crowded, crowded + 1
-                memset(wide + slot[place] * width, 0, width * sizeof(double))
-            tally[place] = SHORT_SUM
-            move_widely(target + place * width, wide + slot[place] * width, width)
-    for place in range(count if crowded else 0):
-        for j in range(width if tally[place] >= SHORT_SUM else 0):
-            target[place * width + j] += wide[slot[place] * width + j]
-    return result

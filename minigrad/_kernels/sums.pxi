@@ -1,4 +1,4 @@
-# Sums for each channel, gathered in float64. Uses sweeps.pxi.
+# Sums for each channel, and for each row of a table, gathered in float64. Uses sweeps.pxi.
 
 cdef struct Totals:
     real* result
@@ -37,4 +37,46 @@ def channel_sums(ndarray x not None, index channels, index inner=1, bint average
     cdef Totals t = Totals(writable(result, channels), average)
     x = dense(x) if over_images else contiguous(x)
     over_batch(sum_channels, &t, x, None, None, channels, inner)
+    return result
+
+
+cdef struct Rows:
+    const real* source
+    real* target
+    const int64_t* first  # for each row of the target, the first source that goes there, or -1
+    const int64_t* later  # for each source, the next one that goes to the same row, or -1
+    index width
+
+
+cdef void sum_rows(void* data, index start, index stop, char* scratch) noexcept nogil:
+    cdef Rows job = (<Rows*>data)[0]
+    cdef doubles total = <double*>scratch
+    cdef index row, j, i
+    for row in range(start, stop):
+        memset(total, 0, job.width * sizeof(double))
+        i = job.first[row]
+        while i >= 0:
+            for j in range(job.width):
+                total[j] += job.source[i * job.width + j]
+            i = job.later[i]
+        for j in range(job.width):
+            job.target[row * job.width + j] = total[j]
+
+
+def add_rows(rows, places, index count):
+    """Zeros [count, width] to which rows[i] is added at places[i]: an embedding's gradient."""
+    cdef index i, place, size = len(rows), width = rows.shape[1]
+    rows, places, result = contiguous(rows), np.ascontiguousarray(places), new((count, width))
+    links = empty((count + size,), INT64)
+    cdef const int64_t* where = <int64_t*>address(places, size, INT64)
+    cdef int64_t* first = <int64_t*>address(links, count + size, INT64)
+    memset(first, -1, count * sizeof(int64_t))
+    for i in range(size - 1, -1, -1):
+        place = where[i] + count if where[i] < 0 else where[i]
+        if not 0 <= place < count:
+            raise IndexError(f"index {where[i]} is out of bounds for {count} rows")
+        first[count + i], first[place] = first[place], i
+    cdef Rows job = Rows(data(rows, size * width), writable(result, count * width), first,
+                         first + count, width)
+    parallel(sum_rows, &job, count, (size + count) * width, width * sizeof(double))
     return result

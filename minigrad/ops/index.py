@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 from weakref import WeakValueDictionary
@@ -53,7 +55,8 @@ def _plain(part: Any, was_tensor: bool = False) -> Any:
     if isinstance(part, slice):
         if part.step is not None and part.step <= 0:
             raise ValueError("step must be greater than zero")
-        return part
+        bounds = part.start, part.stop, part.step  # a tensor among them may change before backward
+        return slice(*[None if n is None else operator.index(n) for n in bounds])
     array = np.array(part)
     if array.dtype.kind == "b" or (array.dtype == np.uint8 and was_tensor):
         return array.astype(bool, copy=False)
@@ -92,8 +95,24 @@ class Index(Indexing, View):
     def backward(self, grad: Tensor) -> list[Any]:
         nothing = [None] * (len(self.parents) - 1)
         if isinstance(self.parents[0], Collect):
-            return [Parts(self.places, grad), *nothing]
+            return [Pieces(self.places, grad, self.input_shape), *nothing]
         return [ScatterAdd([self.places], self.input_shape).apply(grad), *nothing]
+
+
+class Pieces(Parts):
+    """They are added up whenever they outgrow the whole, as windows that overlap would."""
+
+    def __init__(self, places: Places, grad: Tensor, whole: Shape) -> None:
+        super().__init__(places, grad)
+        self.whole, self.size = whole, grad.array.size
+
+    def __add__(self, other: Any) -> Parts:
+        super().__add__(other)
+        self.size += other.size
+        if self.size > 2 * math.prod(self.whole):
+            total = ScatterAdd(self.keys, self.whole).apply(*self.grads)
+            return Pieces(Places([]), total, self.whole)
+        return self
 
 
 class Collect(Op):

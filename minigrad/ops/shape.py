@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,9 +13,9 @@ import numpy as np
 
 from minigrad._kernels import empty, is_channels_last
 from minigrad.compat.names import numpy_names
-from minigrad.engine import Array, Op, Shape, Tensor, View
+from minigrad.engine import Array, Op, Shape, Tensor, View, compute, mode
 from minigrad.ops import layout
-from minigrad.ops.index import Index, on_axis
+from minigrad.ops.index import on_axis
 from minigrad.ops.operands import Dims, axis_of, check_tensors, common_dtype, listed_axes, sizes_of
 
 
@@ -71,12 +72,6 @@ class Contiguous(Op):
         return (grad,)
 
 
-class Slice(Index):
-    """A part of a gradient. Nobody writes to one, so it need not be set up as a view."""
-
-    apply = Op.apply
-
-
 class Cat(Op):
     parts: Sequence[slice | int]  # where each input lies along the result's axis
 
@@ -93,7 +88,10 @@ class Cat(Op):
         return np.concatenate(arrays, self.axis, out=result)
 
     def backward(self, grad: Tensor) -> list[Tensor]:
-        return [Slice(on_axis(self.axis, part)).apply(grad) for part in self.parts]
+        places = [on_axis(self.axis, part) for part in self.parts]
+        if self.axis == 1 and is_channels_last(grad.array) and not (mode.grad or grad.shared):
+            return [compute(operator.getitem, grad, at) for at in places]  # a view would copy it
+        return [grad[at] for at in places]
 
 
 class Stack(Cat):

@@ -1,6 +1,7 @@
 """Many threads, and many pieces of one tensor."""
 
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -109,3 +110,57 @@ def test_a_write_to_a_gradient_stays_in_its_branch(writer):
         branch.register_hook(lambda grad: grad.mul_(2))
     (branch + other).backward(seed)
     assert x.grad.tolist() == [3, 3] and seed.tolist() == [1, 1]
+
+
+def test_a_hook_may_return_the_same_buffer_for_every_row():
+    buffer, x = minigrad.zeros(2), minigrad.ones(40, 2, requires_grad=True)
+    first, second = x[0], x[1]
+    for row in first, second:
+        row.register_hook(buffer.copy_)
+    (first.sum() + 5 * second.sum()).backward()
+    assert x.grad[:2].tolist() == [[1, 1], [5, 5]]
+
+
+def test_overlapping_pieces_are_not_all_kept_until_the_end():
+    x, weights = minigrad.ones(20_000, requires_grad=True), minigrad.ones(1000)
+    y = sum(x[i : i + 1000] @ weights for i in range(0, 19_000, 10))
+    tracemalloc.start()
+    y.backward()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1900 * 4000 / 4 and (x.grad[1000:19_000] == 100).all()
+
+
+def test_a_part_of_a_joined_gradient_is_copied():
+    a, seen = minigrad.ones(2, requires_grad=True), []
+    y = minigrad.cat([a, minigrad.ones(2)])
+    y.register_hook(seen.append)
+    for _ in range(2):
+        y.sum().backward(retain_graph=True)
+    assert seen[0].tolist() == [1] * 4 and a.grad.tolist() == [2, 2]
+
+
+def test_a_slice_keeps_the_bounds_that_it_had():
+    x, start = minigrad.ones(4, requires_grad=True), minigrad.tensor(0)
+    y = x[start:2].sum()
+    start += 1
+    y.backward()
+    assert x.grad.tolist() == [1, 1, 0, 0]
+
+
+def test_a_function_writes_through_to_a_saved_view():
+    images = minigrad.zeros(2, 2, 2, 2)
+
+    class Writer(Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(images.transpose(1, 2))
+            return x.clone()
+
+        @staticmethod
+        def backward(ctx, grad):
+            ctx.saved_tensors[0][0].add_(1)
+            return grad
+
+    Writer.apply(minigrad.ones((), requires_grad=True)).backward()
+    assert images.sum() == 8
