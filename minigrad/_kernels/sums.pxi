@@ -52,15 +52,23 @@ cdef void sum_rows(void* data, index start, index stop, char* scratch) noexcept 
     cdef Rows job = (<Rows*>data)[0]
     cdef doubles total = <double*>scratch
     cdef index row, j, i
+    cdef real* target
     for row in range(start, stop):
-        memset(total, 0, job.width * sizeof(double))
-        i = job.first[row]
-        while i >= 0:
+        i, target = job.first[row], job.target + row * job.width
+        for j in range(ceil_div(job.width, LINE) if row + 8 < stop else 0):
+            prefetch(job.source + max(job.first[row + 8], 0) * job.width + j * LINE)
+        if i < 0:
+            memset(target, 0, job.width * sizeof(real))
+        elif job.later[i] < 0:
+            memcpy(target, job.source + i * job.width, job.width * sizeof(real))
+        else:
+            memset(total, 0, job.width * sizeof(double))
+            while i >= 0:
+                for j in range(job.width):
+                    total[j] += job.source[i * job.width + j]
+                i = job.later[i]
             for j in range(job.width):
-                total[j] += job.source[i * job.width + j]
-            i = job.later[i]
-        for j in range(job.width):
-            job.target[row * job.width + j] = total[j]
+                target[j] = total[j]
 
 
 def add_rows(rows, places, index count):

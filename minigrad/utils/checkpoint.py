@@ -3,6 +3,7 @@
 Loading a checkpoint never runs code from it, as loading a pickle does.
 """
 
+import functools
 import json
 import os
 import zlib
@@ -140,6 +141,11 @@ def _checksum(tree: Any, arrays: Arrays) -> int:
     """safetensors checks the layout of a file, but would not notice a changed value."""
     crc = zlib.crc32(json.dumps(tree).encode())
     for name, array in sorted(arrays.items()):
-        crc = zlib.crc32(json.dumps([name, array.dtype.name, array.shape]).encode(), crc)
+        crc = zlib.crc32(_label(name, array.dtype, array.shape), crc)
         crc = zlib.crc32(array.data, crc)
     return crc
+
+
+@functools.lru_cache(4096)  # for a small tensor, this takes longer than its bytes do
+def _label(name: str, dtype: Any, shape: tuple[int, ...]) -> bytes:
+    return json.dumps([name, dtype.name, shape]).encode()
