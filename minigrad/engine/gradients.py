@@ -117,7 +117,8 @@ def listed(tensors: Any) -> list[Any]:
 
 def seeded(outputs: Tensors, seeds: Any) -> list[tuple[Any, Tensor]]:
     """Each output's node, and the gradient that starts there: for a loss, d loss / d loss = 1."""
-    outputs, pairs = listed(outputs), []
+    outputs = listed(outputs)
+    pairs: list[tuple[Any, Any]] = []
     seeds = [None] * len(outputs) if seeds is None else listed(seeds)
     if len(seeds) != len(outputs):
         raise RuntimeError(f"got {len(seeds)} gradients for {len(outputs)} outputs")
