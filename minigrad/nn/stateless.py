@@ -32,23 +32,23 @@ class Flatten(Module):
         return f"start_dim={self.start_dim}, end_dim={self.end_dim}"
 
 
-class Sigmoid(Module):
-    """1 / (1 + exp(-input))"""
-
+class WithoutOptions(Module):
     def __init__(self, *mistaken: Any) -> None:
         for value in mistaken:
             option(self, value)
         if mistaken:
             raise TypeError(f"{type(self).__name__}() takes no arguments")
 
+
+class Sigmoid(WithoutOptions):
+    """1 / (1 + exp(-input))"""
+
     def forward(self, input: Tensor) -> Tensor:
         return F.sigmoid(input)
 
 
-class Tanh(Module):
+class Tanh(WithoutOptions):
     """The hyperbolic tangent."""
-
-    __init__ = Sigmoid.__init__
 
     def forward(self, input: Tensor) -> Tensor:
         return F.tanh(input)

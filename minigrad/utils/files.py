@@ -44,8 +44,12 @@ def write_together(contents: Mapping[Path, bytes | None]) -> None:
 def prepare_folder(folder: Path) -> None:
     """Make a folder, and fail now if it cannot be written."""
     folder.mkdir(parents=True, exist_ok=True)
-    with contextlib.ExitStack() as cleanup:
-        _draft(folder / "any file", b"", cleanup)
+    trial = _hidden_name(folder)
+    try:
+        trial.touch(exist_ok=False)
+    except OSError as error:
+        raise OSError(error.errno, f"cannot write in {folder}: {error.strerror}") from None
+    _discard(trial)
 
 
 def open_to_read(path: str | os.PathLike[str]) -> io.BufferedReader:
@@ -67,9 +71,13 @@ def patiently(action: Callable[[], T]) -> T:
     return action()
 
 
-def _draft(path: Path, content: Content, cleanup: contextlib.ExitStack) -> Path:
+def _hidden_name(folder: Path) -> Path:
     # Not `tempfile`, which on Windows tries names almost for ever in a folder that it cannot write.
-    draft, replaces = path.with_name(f".saving-{os.urandom(8).hex()}"), path.exists()
+    return folder / f".saving-{os.urandom(8).hex()}"
+
+
+def _draft(path: Path, content: Content, cleanup: contextlib.ExitStack) -> Path:
+    draft, replaces = _hidden_name(path.parent), path.exists()
     if replaces and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, "the file is read-only", str(path))
     try:
