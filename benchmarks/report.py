@@ -62,11 +62,17 @@ def table(header, lines):
     )
 
 
+def grouped(results):
+    groups = {}
+    for row in results["rows"]:
+        groups.setdefault(row["group"], []).append(row)
+    return groups
+
+
 def markdown(results, picture):
     machine, lines = results["machine"], []
-    for group, title in GROUPS.items():
-        rows = [row for row in results["rows"] if row["group"] == group]
-        met = sum(verdict(row, machine)[0] for row in rows)
+    for group, rows in grouped(results).items():
+        title, met = GROUPS[group], sum(verdict(row, machine)[0] for row in rows)
         lines.append([f"**{title}**", *[""] * (len(COLUMNS) + 1), f"**{met} of {len(rows)}**"])
         for row in rows:
             times = [row["seconds"].get(name) for name in COLUMNS]
@@ -83,7 +89,8 @@ def markdown(results, picture):
         ]
         for name, unit, ours, other, goal in results["processes"]
     ]
-    return f"""{machine["cpu"]}, {machine["threads"]} cores, {machine["kernels"]} kernels; \
+    whole_header = ["whole processes: figure; beside", "figure", "beside", "ratio", "goal, at most"]
+    text = f"""{machine["cpu"]}, {machine["threads"]} cores, {machine["kernels"]} kernels; \
 measured limits {machine["flops"] / 1e9:.0f} GFLOP/s and {machine["bandwidth"] / 1e9:.0f} GB/s.
 Python {machine["python"]}, NumPy {machine["numpy"]}, PyTorch {machine["torch"]}, \
 JAX {machine["jax"]}. Random shapes from `--seed {results["seed"]}`.
@@ -91,9 +98,8 @@ JAX {machine["jax"]}. Random shapes from `--seed {results["seed"]}`.
 ![Each row's speed as a multiple of the fastest peer's]({picture})
 
 {table(["microseconds", *COLUMNS, "times the fastest peer", "goal met"], lines)}
-
-{table(["whole processes: figure; beside", "figure", "beside", "ratio", "goal, at most"], wholes)}
 """
+    return f"{text}\n{table(whole_header, wholes)}\n" if wholes else text
 
 
 def chart(results, path):
@@ -102,10 +108,13 @@ def chart(results, path):
     from matplotlib.patches import Patch
 
     colours = {True: "#0072B2", False: "#E69F00"}
-    layout = [["train", "BN", "eager"], ["infer", "random", "eager"]]
-    picture, panels = plt.subplot_mosaic(layout, figsize=(15, 8), layout="constrained")
+    groups = grouped(results)
+    layout, size = [["train", "BN", "eager"], ["infer", "random", "eager"]], (15, 8)
+    if len(groups) < len(GROUPS):
+        layout, size = [list(groups)], (5.5 * len(groups), 3.5)
+    picture, panels = plt.subplot_mosaic(layout, figsize=size, layout="constrained")
     for group, axes in panels.items():
-        rows = [row for row in results["rows"] if row["group"] == group]
+        rows = groups[group]
         ratios = [speedup(row) for row in rows]
         shades = [colours[verdict(row, results["machine"])[0]] for row in rows]
         axes.barh([row["name"] for row in rows], [r - 1 for r in ratios], left=1, color=shades)
