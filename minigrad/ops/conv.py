@@ -48,9 +48,8 @@ class Conv2d(Fused):
     def convolve_back(self, grad: Array) -> tuple[Any, Any]:
         by_group = grad.reshape(*grad.shape[:3], self.groups, -1).transpose(3, 0, 1, 2, 4)
         dweight = self.weight_gradient(by_group) if self.needs[1] else None
-        return self.input_gradient(by_group, self.saved("weight")) if self.needs[
-            0
-        ] else None, dweight
+        dx = self.input_gradient(by_group, self.saved("weight")) if self.needs[0] else None
+        return dx, dweight
 
     def weight_gradient(self, grad: Array) -> Array:
         """dweight[G, KH, KW, C, O] = windows[G, KH, KW, C, N, OH, OW] . grad[G, N, OH, OW, O]"""
@@ -164,10 +163,8 @@ def conv2d(
         if rows % 2 or columns % 2:
             input = pad(input, (0, columns % 2, 0, rows % 2))
         padding = rows // 2, columns // 2
-    x, window = (
-        input.array.shape,
-        Window((w[2], w[3]), stride, pair_of("padding", padding, 0), dilation),
-    )
+    x = input.array.shape
+    window = Window((w[2], w[3]), stride, pair_of("padding", padding, 0), dilation)
     window.check(x)
     if x[0] == 0:
         return Conv2d(window, groups).twin(input, weight, bias)
