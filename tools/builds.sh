@@ -124,7 +124,7 @@ windows() {  # under Wine, in folders whose names have a space and are not ASCII
     (cd "$home" && wine venv/Scripts/minigrad.exe lab mnist --steps 1000 --out "résultats 1")
     test -s "$home/résultats 1/mnist.png"
     mkdir -m 555 locked
-    (wine "$home/venv/Scripts/minigrad.exe" lab mnist --out locked || true) | grep 'could not save'
+    (wine "$home/venv/Scripts/minigrad.exe" lab mnist --out locked || true) | grep 'cannot write in'
     wine "$home/venv/Scripts/python.exe" -m pytest -q --tb=short --cases 8
 }
 
