@@ -20,8 +20,8 @@ cdef struct Run:  # neighbouring columns: those of one channel or, if inner is 1
     index column, channel, length
 
 
-cdef inline bint next_run(const Chunk* k, Run* run) noexcept nogil:
-    """Start with a run of zeros."""
+cdef inline bint next_run(const Chunk* k, Run* run, index columns) noexcept nogil:
+    """Go through the first `columns`. Start with a run of zeros."""
     cdef index skipped = 0
     if run.length == 0:
         run.channel, skipped = k.channel, k.skipped
@@ -29,7 +29,7 @@ cdef inline bint next_run(const Chunk* k, Run* run) noexcept nogil:
         run.channel = k.first if k.inner == 1 or run.channel + 1 == k.stop else run.channel + 1
     run.column += run.length
     run.length = k.stop - run.channel if k.inner == 1 else k.inner - skipped
-    run.length = min(run.length, k.columns - run.column)
+    run.length = min(run.length, columns - run.column)
     return run.length > 0
 
 
@@ -37,15 +37,18 @@ cdef const real* per_column(Chunk* k, const double* per_channel) noexcept nogil:
     """For each column, its channel's number."""
     cdef real* numbers = k.table[k.tables_used]
     cdef Run run = Run(0, 0, 0)
-    cdef index i
+    cdef index i, done = min(k.columns, (k.stop - k.first) * k.inner)
     k.tables_used += 1
-    while next_run(k, &run):
+    while next_run(k, &run, done):
         if k.inner == 1:
             for i in range(run.length):
                 numbers[run.column + i] = per_channel[run.channel + i]
         else:
             for i in range(run.length):
                 numbers[run.column + i] = per_channel[run.channel]
+    while done < k.columns:  # every channel has had its turn, so the rest repeats
+        memcpy(numbers + done, numbers, min(done, k.columns - done) * sizeof(real))
+        done *= 2
     return numbers
 
 
@@ -65,11 +68,15 @@ cdef inline double total_of(const double* values, index count) noexcept nogil:
     return total
 
 
-cdef void add_to_channels(const Chunk* k, const double* sums, doubles per_channel) noexcept nogil:
+cdef void add_to_channels(const Chunk* k, double* sums, doubles per_channel) noexcept nogil:
     """The reverse of `per_column`: add each column's sum to its channel's."""
     cdef Run run = Run(0, 0, 0)
-    cdef index i
-    while next_run(k, &run):
+    cdef index i, columns = k.columns
+    while columns % (2 * (k.stop - k.first) * k.inner) == 0:  # both halves have the same channels
+        columns //= 2
+        for i in range(columns):
+            sums[i] += sums[columns + i]
+    while next_run(k, &run, columns):
         if k.inner == 1:
             for i in range(run.length):
                 per_channel[run.channel + i] += sums[run.column + i]

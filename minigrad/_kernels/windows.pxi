@@ -66,7 +66,7 @@ cdef inline void add_to_vector(real* target, vec value, index count) noexcept no
 
 
 cdef inline void window_maximum_backward(const Windows* w, Place p) noexcept nogil:
-    """For a small window, adding to every pixel is quicker than finding each channel's winner."""
+    """With a small window and full vectors, adding to every pixel beats finding each winner."""
     cdef vec winner = load(w.winner + p.out, p.count), grad = load(w.y + p.out, p.count)
     cdef index i, j, pixel
     for i in range(p.row.count):
@@ -147,7 +147,7 @@ cdef inline void visit(
     const Windows* w, Place p, const int WINDOWS, const Reduction WHICH, const bint LONG
 ) noexcept nogil:
     cdef index c, winner
-    if WHICH == MAXIMUM_BACKWARD and 2 * w.area > LANES:
+    if WHICH == MAXIMUM_BACKWARD and (2 * w.area > LANES or w.channels % LANES):
         for c in range(w.channels if p.row.count and p.column.count else 0):
             winner = p.at + <index>w.winner[p.out + c] * w.channels + c
             w.dx[winner] += w.y[p.out + c]
