@@ -41,7 +41,10 @@ def _judge(
     # Another step gets a say only if this one is visibly unfit, and its own rounding counts
     # against it. Otherwise a wrong gradient would have several chances to fit by luck.
     rounding = ROUNDING * (abs(weights[rows]) @ abs(middle) + abs(x.flat[column] * claimed))
-    blur = max(rounding, jacobian.blur)
+    # Large values may cancel unseen. Over tiny steps, second differences are only their rounding.
+    tiny = eps / 4096 * np.arange(1, 9)
+    jitter = np.diff([side(step) * step for step in tiny], 2)
+    blur = max(rounding, jacobian.blur, 2 * abs(jitter).max())
     longer: list[float] = []
     if abs(error) <= blur / eps:  # lost in rounding
         longer = [eps * 64**k for k in range(1, 5)]
