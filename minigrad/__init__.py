@@ -63,9 +63,11 @@ from minigrad.tensors.creation import (
     zeros,
     zeros_like,
 )
-from minigrad.tensors.generator import Generator, manual_seed
+from minigrad.tensors.generator import Generator
 from minigrad.tensors.random import (
     get_rng_state,
+    initial_seed,
+    manual_seed,
     multinomial,
     normal,
     rand,

@@ -2,33 +2,23 @@
 
 import copy
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 from minigrad.nn.members import CONTAINERS, members
 from minigrad.nn.module import Module
 from minigrad.nn.state import restore_attributes
-from minigrad.tensors.generator import Generator, default_generator, stream
+from minigrad.tensors.generator import Generator, default, drawing_from
 from minigrad.tensors.tensor import Tensor
 
 
-@contextmanager
-def same_random_state() -> Iterator[None]:
-    bits = stream().bit_generator
-    state = bits.state
-    try:
-        yield
-    finally:
-        bits.state = state
+def same_random_state() -> AbstractContextManager[None]:
+    return drawing_from(copy.deepcopy(default.generator))
 
 
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
+def seeded(seed: int) -> AbstractContextManager[None]:
     """Inside the block, the default stream is a new one."""
-    with ExitStack() as undo:
-        restore_attributes(default_generator, undo)
-        default_generator.manual_seed(seed)
-        yield
+    return drawing_from(Generator().manual_seed(seed))
 
 
 @contextmanager

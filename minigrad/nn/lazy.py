@@ -8,7 +8,7 @@ from minigrad.nn.layers import Conv2d, Linear
 from minigrad.nn.module import Module
 from minigrad.nn.normalization import BatchNorm1d, BatchNorm2d
 from minigrad.ops.operands import check_tensors
-from minigrad.tensors.random import get_rng_state, set_rng_state
+from minigrad.tensors.generator import Generator, drawing_from
 from minigrad.tensors.tensor import Tensor
 
 
@@ -24,14 +24,16 @@ class Lazy(Module):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._arguments = args, kwargs
-        self.real.__init__(self, 0, *args, **kwargs)
+        with drawing_from(Generator()):  # only the real weights use up random numbers
+            self.real.__init__(self, 0, *args, **kwargs)
         for parameter in self.parameters():
             parameter.array.fill(math.inf)  # so that any value which the user sets shows
             mark_written(parameter.array, 0)
 
     def _become_real(self, size: int) -> None:
         args, kwargs = self._arguments
-        grown = self.real(size, *args, **kwargs)
+        with drawing_from(Generator()):
+            grown = self.real(size, *args, **kwargs)
         for name in ("out_features", "out_channels", "kernel_size", "groups"):
             if getattr(self, name, None) != getattr(grown, name, None):
                 raise ValueError(f"{name} has changed since this layer was made: make a new one")
@@ -41,8 +43,7 @@ class Lazy(Module):
                 own.data = value.to(own.dtype)
             elif name in ("in_features", "in_channels", "num_features"):
                 setattr(self, name, value)
-        if type(self).reset_parameters is not self.real.reset_parameters:
-            self.reset_parameters()
+        self.reset_parameters()
         del self._arguments
         self.__class__ = self.real
 
@@ -62,9 +63,8 @@ class Lazy(Module):
         for name, dim in self.saved_as.items():
             value = state_dict.get(prefix + name)
             if isinstance(value, Tensor) and value.ndim > dim and value.numel():
-                random_state = get_rng_state()  # loading must not use up random numbers
-                self._become_real(value.shape[dim] * getattr(self, "groups", 1))
-                set_rng_state(random_state)
+                with drawing_from(Generator()):
+                    self._become_real(value.shape[dim] * getattr(self, "groups", 1))
                 break
         Module._load_from_state_dict(self, state_dict, prefix, *args, **kwargs)
 

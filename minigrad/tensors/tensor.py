@@ -22,7 +22,8 @@ from minigrad.ops import matmul as products
 from minigrad.ops import shape as shapes
 from minigrad.ops.operands import axis_of, sizes_of
 from minigrad.ops.sources import array_of, filled
-from minigrad.tensors.generator import Generator, draw_normal, draw_uniform
+from minigrad.tensors.draws import draw_normal, draw_uniform, drawn_for
+from minigrad.tensors.generator import Generator
 from minigrad.tensors.printing import describe
 
 _Float = float  # methods of these three names hide the types inside the class
@@ -402,12 +403,12 @@ class Tensor(aliasing.Aliased):
     def normal_(
         self, mean: _Float = 0, std: _Float = 1, *, generator: Generator | None = None
     ) -> Tensor:
-        return self.copy_(compute(draw_normal, self.shape, generator, mean, std, self.dtype))
+        return self.copy_(drawn_for(self, draw_normal, generator, mean, std, self.dtype))
 
     def uniform_(
         self, low: _Float = 0, to: _Float = 1, *, generator: Generator | None = None
     ) -> Tensor:
-        return self.copy_(compute(draw_uniform, self.shape, generator, low, to, self.dtype))
+        return self.copy_(drawn_for(self, draw_uniform, generator, low, to, self.dtype))
 
     # Python's and NumPy's protocols
 

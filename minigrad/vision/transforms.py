@@ -12,7 +12,7 @@ import numpy as np
 
 from minigrad.engine import Array, compute
 from minigrad.tensors.creation import from_numpy
-from minigrad.tensors.generator import stream
+from minigrad.tensors.draws import draw_seed
 from minigrad.tensors.tensor import Tensor, from_array
 
 Transform = Callable[[Any], Any]
@@ -138,7 +138,7 @@ class RandomCrop(_Edit):
         spare_rows, spare_columns = pixels.shape[-2] - height, pixels.shape[-1] - width
         if spare_rows < 0 or spare_columns < 0:
             raise ValueError(f"cannot crop {(height, width)} from an image of {pixels.shape[-2:]}")
-        random = stream()
+        random = np.random.default_rng(draw_seed(None))
         top, left = random.integers(spare_rows + 1), random.integers(spare_columns + 1)
         return pixels[..., top : top + height, left : left + width]
 
@@ -150,7 +150,12 @@ class RandomHorizontalFlip(_Edit):
     p: float = 0.5
 
     def edit(self, pixels: Array) -> Array:
-        return pixels[..., ::-1] if stream().random() < self.p else pixels
+        flip = np.random.default_rng(draw_seed(None)).random() < self.p
+        return pixels[..., ::-1] if flip else pixels
+            pixels[..., ::-1]
+            if np.random.default_rng(draw_seed(None)).random() < self.p
+            else pixels
+        )
 
 
 class ColorJitter(_Edit):
@@ -168,7 +173,7 @@ class ColorJitter(_Edit):
         return f"ColorJitter(brightness={self.brightness}, contrast={self.contrast})"
 
     def edit(self, pixels: Array) -> Array:
-        random = stream()
+        random = np.random.default_rng(draw_seed(None))
         steps = [(self.brightness, False), (self.contrast, True)]
         white = 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
         for factors, about_mean in steps if random.random() < 0.5 else reversed(steps):

@@ -2,22 +2,25 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any, Generic
 
 import numpy as np
 
 from minigrad.ops.shape import stack
 from minigrad.tensors.creation import from_numpy
-from minigrad.tensors.generator import Generator, stream
+from minigrad.tensors.draws import draw_seed
+from minigrad.tensors.generator import Generator, drawing_from
 from minigrad.tensors.tensor import Tensor
 from minigrad.utils.data.dataset import Example, as_indices, whole_batch
+from minigrad.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler
 
 
 class DataLoader(Generic[Example]):
     """Iterate over a data set in batches.
 
-    Everything happens in the calling thread. The options about workers and pinned memory are
-    hints about hardware, and are ignored.
+    Everything happens in the calling thread. Of the options about workers, all that counts is
+    which random numbers the examples get: each of PyTorch's workers has a stream of its own.
     """
 
     def __init__(
@@ -39,8 +42,6 @@ class DataLoader(Generic[Example]):
         prefetch_factor: int | None = None,
         persistent_workers: bool = False,
     ) -> None:
-        if batch_size is not None and (type(batch_size) is not int or batch_size < 1):
-            raise ValueError(f"batch_size must be a positive int or None, not {batch_size!r}")
         if batch_size is None and drop_last:
             raise ValueError("drop_last needs a batch_size")
         if shuffle and sampler is not None:
@@ -51,34 +52,42 @@ class DataLoader(Generic[Example]):
             raise ValueError("batch_sampler replaces batch_size, shuffle, sampler and drop_last")
         if shuffle and len(dataset) == 0:
             raise ValueError("cannot shuffle an empty data set")
+        if shuffle:
+            sampler = RandomSampler(dataset, generator=generator)
         self.dataset = dataset
         self.batch_size = batch_size if batch_sampler is None else None
-        self.sampler: Any = _Order(dataset, shuffle, generator) if sampler is None else sampler
+        self.sampler: Any = SequentialSampler(dataset) if sampler is None else sampler
+        if self.batch_size is not None:
+            batch_sampler = BatchSampler(self.sampler, self.batch_size, drop_last)
         self.batch_sampler: Any = batch_sampler
         self.collate_fn = collate_fn
         self.drop_last = drop_last
         self.generator = generator
         self.num_workers = num_workers
+        self.persistent_workers = persistent_workers
         self.pin_memory = pin_memory
+        self._streams: list[Generator] = []
 
     def __len__(self) -> int:
-        if self.batch_sampler is not None:
-            return len(self.batch_sampler)
-        full, rest = divmod(len(self.sampler), self.batch_size or 1)
-        return full + (rest > 0 and not self.drop_last)
+        return len(self.sampler if self.batch_sampler is None else self.batch_sampler)
 
     def __iter__(self) -> Iterator[Any]:
-        if self.batch_sampler is not None:
-            for keys in self.batch_sampler:
-                yield self._fetch(list(keys))
-        elif self.batch_size is None:
-            for key in self.sampler:
-                yield (self.collate_fn or _convert)(self.dataset[key])
-        else:
-            order = iter(self.sampler)
-            while keys := list(itertools.islice(order, self.batch_size)):
-                if len(keys) == self.batch_size or not self.drop_last:
-                    yield self._fetch(keys)
+        keys = iter(self.sampler if self.batch_sampler is None else self.batch_sampler)
+        if not (self.persistent_workers and self._streams):
+            seed = draw_seed(self.generator)  # PyTorch draws it even if there are no workers
+            self._streams = [Generator().manual_seed(seed + i) for i in range(self.num_workers)]
+        if self._streams:  # workers start at once, so the shuffle is drawn now
+            keys = itertools.chain([*itertools.islice(keys, 1)], keys)
+        return self._batches(keys, self._streams)
+
+    def _batches(self, keys: Iterator[Any], streams: list[Generator]) -> Iterator[Any]:
+        for number, key in enumerate(keys):
+            with drawing_from(streams[number % len(streams)]) if streams else nullcontext():
+                if self.batch_sampler is None:
+                    batch = (self.collate_fn or _convert)(self.dataset[key])
+                else:
+                    batch = self._fetch(list(key))
+            yield batch
 
     def _fetch(self, keys: list[Any]) -> Any:
         collate = self.collate_fn or default_collate
@@ -87,22 +96,6 @@ class DataLoader(Generic[Example]):
             if batch is not None:
                 return batch
         return collate([self.dataset[key] for key in keys])
-
-
-class _Order:
-    """Every index of a data set, in a new random order each time if shuffled."""
-
-    def __init__(self, dataset: Any, shuffle: bool | None, generator: Generator | None) -> None:
-        self.dataset, self.shuffle, self.generator = dataset, shuffle, generator
-
-    def __len__(self) -> int:
-        return len(self.dataset)
-
-    def __iter__(self) -> Iterator[int]:
-        if self.shuffle:
-            order: list[int] = stream(self.generator).permutation(len(self)).tolist()
-            return iter(order)
-        return iter(range(len(self)))
 
 
 def default_collate(batch: Sequence[Any]) -> Any:

@@ -9,7 +9,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from minigrad.tensors.generator import Generator, stream
+from minigrad.tensors.draws import draw_order
+from minigrad.tensors.generator import Generator
 from minigrad.tensors.tensor import Tensor
 
 Example = TypeVar("Example", covariant=True)
@@ -125,6 +126,6 @@ def random_split(
             f"lengths {list(lengths)} must not be negative, and must sum to 1 "
             f"or to the data set's length, {len(dataset)}"
         )
-    order = stream(generator).permutation(len(dataset)).tolist()
+    order = draw_order(len(dataset), generator).tolist()
     ends = itertools.accumulate(counts)
     return [Subset(dataset, order[end - count : end]) for count, end in zip(counts, ends)]
