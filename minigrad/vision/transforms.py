@@ -152,10 +152,6 @@ class RandomHorizontalFlip(_Edit):
     def edit(self, pixels: Array) -> Array:
         flip = np.random.default_rng(draw_seed(None)).random() < self.p
         return pixels[..., ::-1] if flip else pixels
-            pixels[..., ::-1]
-            if np.random.default_rng(draw_seed(None)).random() < self.p
-            else pixels
-        )
 
 
 class ColorJitter(_Edit):
