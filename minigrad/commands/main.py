@@ -15,7 +15,7 @@ def main(argv: list[str] | None = None) -> int:
     commands = parser.add_subparsers(dest="command", required=True)
     lab.add_arguments(commands.add_parser("lab", help="test a claim about BatchNorm on real data"))
     commands.add_parser("check", help="check every fused op's values and gradients")
-    script = commands.add_parser("run", help="run a PyTorch script, unchanged, on minigrad")
+    script = commands.add_parser("run", help="run a PyTorch script or notebook on minigrad")
     script.add_argument("script")
     script.add_argument("args", nargs=argparse.REMAINDER)
     args = parser.parse_args(argv)

@@ -1,6 +1,7 @@
 """`minigrad run`."""
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 from types import ModuleType
@@ -8,9 +9,11 @@ from types import ModuleType
 from minigrad.compat.stand_in import as_torch, outside
 from minigrad.tensors.tensor import Tensor
 
+_NOTEBOOK = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*".*"nbformat"\s*:', re.DOTALL)
+
 
 def run(script: str | os.PathLike[str], args: Sequence[str] = ()) -> None:
-    """Run a script as `python script args` would, with minigrad as its PyTorch."""
+    """Run a script as `python script args` would, or a notebook, with minigrad as its PyTorch."""
     path = os.path.abspath(script)
     try:
         with open(path, "rb") as file:
@@ -20,14 +23,37 @@ def run(script: str | os.PathLike[str], args: Sequence[str] = ()) -> None:
     as_torch()
     sys.argv = [os.fspath(script), *args]
     sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
+    # A browser may add .txt or .json to the name. As Python, the JSON could run and do nothing.
+    if path.lower().endswith(".ipynb") or _NOTEBOOK.match(source):
+        _run_notebook(path, source)
+    else:
+        _run_script(path, source)
+
+
+def _run_notebook(path: str, content: bytes) -> None:
+    try:
+        from minigrad.commands.notebook import run_notebook
+    except ModuleNotFoundError as error:
+        raise SystemExit(
+            f"minigrad: a notebook needs IPython and nbformat ({error}). "
+            "Install them: pip install ipython nbformat"
+        ) from None
+    run_notebook(path, content, _explain)
+
+
+def _run_script(path: str, source: bytes) -> None:
     main = sys.modules["__main__"] = ModuleType("__main__")
     main.__file__ = path
     try:
         exec(compile(source, path, "exec"), vars(main))
     except Exception as error:
-        if isinstance(error, AttributeError) and isinstance(error.obj, Tensor):
-            error.add_note(f"If PyTorch has it, {outside(f'Tensor.{error.name}')}")
+        _explain(error)
         # Report it as Python would: the traceback starts in the script, not here.
         error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
         sys.excepthook(type(error), error, error.__traceback__)
         raise SystemExit(1) from None
+
+
+def _explain(error: BaseException | None) -> None:
+    if isinstance(error, AttributeError) and isinstance(error.obj, Tensor):
+        error.add_note(f"If PyTorch has it, {outside(f'Tensor.{error.name}')}")
