@@ -98,11 +98,13 @@ NAMESPACES = [
     "minigrad.vision.datasets",
     "minigrad.vision.sources",
     "minigrad.vision.transforms",
+    "minigrad.vision.transforms.functional",
+    "minigrad.vision.io",
     "minigrad.vision.utils",
     "minigrad.probe",
     "minigrad.lab",
 ]
-INTERNAL = {*dir(Aliased), "Array", "Transform", "on_whole_batch", "check_made"}
+INTERNAL = {*dir(Aliased), "Array", "Transform", "on_whole_batch", "check_made", "PictureFile"}
 
 
 def public_names(namespace):

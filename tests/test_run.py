@@ -100,7 +100,7 @@ def test_a_name_outside_the_subset_says_so(python):
         import torch, torchvision
         assert not hasattr(torch, "compile")
         for line in [
-            "torch.fft", "torch.nn.LSTM", "torchvision.transforms.Resize",
+            "torch.fft", "torch.nn.LSTM", "torchvision.transforms.AugMix",
             "import torch.distributed.rpc", "from torch.nn import GRU",
             "from torchvision import models",
         ]:
@@ -109,7 +109,7 @@ def test_a_name_outside_the_subset_says_so(python):
             except (AttributeError, ImportError) as error:
                 print(error)
     """
-    names = "torch.fft torch.nn.LSTM torchvision.transforms.Resize torch.distributed torch.nn.GRU"
+    names = "torch.fft torch.nn.LSTM torchvision.transforms.AugMix torch.distributed torch.nn.GRU"
     cause = " is outside the subset of PyTorch that minigrad implements\n"
     assert_prints(python(script), cause.join([*names.split(), "torchvision.models", ""]))
 

@@ -1,3 +1,3 @@
-"""MNIST and Fashion-MNIST: their files, data sets and transforms. It stands for torchvision."""
+"""Pictures: data sets, their files, and transforms. It stands for torchvision."""
 
-from minigrad.vision import datasets, sources, transforms, utils
+from minigrad.vision import datasets, io, sources, transforms, utils

@@ -9,7 +9,8 @@ import numpy as np
 from minigrad.tensors.creation import from_numpy
 from minigrad.tensors.tensor import Tensor
 from minigrad.utils.data.dataset import Dataset, Indices
-from minigrad.vision import sources, transforms
+from minigrad.vision import folder, sources, transforms
+from minigrad.vision.folder import ImageFolder as ImageFolder
 
 
 class MNIST(Dataset[tuple[Any, Any]]):
@@ -41,6 +42,10 @@ class MNIST(Dataset[tuple[Any, Any]]):
         images, labels = sources.read(self._source, root, "train" if train else "test", download)
         self.data, self.targets = from_numpy(images), from_numpy(labels)
 
+    # The names in older lessons.
+    train_data = test_data = property(lambda self: self.data)
+    train_labels = test_labels = property(lambda self: self.targets)
+
     @property
     def class_to_idx(self) -> dict[str, int]:
         return {name: label for label, name in enumerate(self.classes)}
@@ -66,15 +71,8 @@ class MNIST(Dataset[tuple[Any, Any]]):
         return [images, from_numpy(np.array([labels[i] for i in indices.tolist()], np.int64))]
 
     def __repr__(self) -> str:
-        lines = [
-            f"Dataset {type(self).__name__}",
-            f"Number of datapoints: {len(self)}",
-            f"Root location: {self.root}",
-            f"Split: {'Train' if self.train else 'Test'}",
-        ]
-        if self.transform is not None:
-            lines.append(f"Transform: {self.transform}")
-        return "\n    ".join(lines)
+        split = f"Split: {'Train' if self.train else 'Test'}"
+        return folder.described(self, self.root, self.transform, split)
 
 
 class FashionMNIST(MNIST):

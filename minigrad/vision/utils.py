@@ -8,7 +8,9 @@ import numpy as np
 
 from minigrad.engine import compute
 from minigrad.ops.shape import stack
+from minigrad.tensors.creation import from_numpy
 from minigrad.tensors.tensor import Tensor
+from minigrad.vision.transforms.kinds import to_pil_image
 
 
 def make_grid(
@@ -27,6 +29,14 @@ def make_grid(
     """
     images = tensor if isinstance(tensor, Tensor) else stack(list(tensor))
     return compute(_grid, images, nrow, padding, normalize, value_range, scale_each, pad_value)
+
+
+def save_image(
+    tensor: Tensor | Sequence[Tensor], fp: Any, format: str | None = None, **options: Any
+) -> None:
+    """Write `make_grid(tensor, **options)`, whose values go from 0 to 1, to a path or a file."""
+    pixels = make_grid(tensor, **options).array
+    to_pil_image(from_numpy((pixels * 255 + 0.5).clip(0, 255).astype(np.uint8))).save(fp, format)
 
 
 def _grid(images: Any, nrow: int, padding: int, *options: Any) -> Any:

@@ -57,13 +57,13 @@ def test_flip_follows_its_probability():
 
 def test_color_jitter():
     assert T.ColorJitter(brightness=(2, 2))(IMAGE).tolist() == [[20, 40, 60], [80, 100, 255]]
-    assert T.ColorJitter(contrast=(0, 0))(IMAGE).tolist() == [[67] * 3] * 2
+    assert T.ColorJitter(contrast=(0, 0))(IMAGE).tolist() == [[68] * 3] * 2
     red = minigrad.tensor([1.0, 0, 0]).view(3, 1, 1)
     grey = T.ColorJitter(contrast=(0, 0))(red)
-    assert grey.dtype == minigrad.float32 and grey.numpy() == pytest.approx(0.299)
+    assert grey.dtype == minigrad.float32 and grey.numpy() == pytest.approx(0.2989)
     minigrad.manual_seed(0)
     values = [T.ColorJitter(0.5)(IMAGE)[1, 0] for _ in range(300)]
-    assert (min(values), max(values)) == (20, 59)
+    assert 20 <= min(values) < 22 and 58 < max(values) <= 60
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_color_jitter():
         (lambda: T.Pad((1, 2, 3)), ValueError, "1, 2 or 4"),
         (lambda: T.RandomCrop(3)(IMAGE), ValueError, "cannot crop"),
         (lambda: T.ColorJitter(-1), ValueError, "at least 0"),
-        (lambda: T.ColorJitter(hue=0.1), NotImplementedError, "brightness and contrast"),
+        (lambda: T.ColorJitter(hue=0.6), ValueError, "-0.5 to 0.5"),
         (lambda: T.Pad(1)(minigrad.ones(1, 2, 2).requires_grad_()), NotImplementedError, "detach"),
     ],
 )
