@@ -1,6 +1,6 @@
 """`save` and `load`: checkpoints as safetensors files. docs/checkpoints.md defines the format.
 
-Loading a checkpoint never runs code from it, as loading a pickle does.
+`load` also reads PyTorch's files. It never runs code from a file, as Python's `pickle` does.
 """
 
 import functools
@@ -15,6 +15,7 @@ import numpy as np
 from minigrad._kernels import quietly
 from minigrad.tensors.tensor import from_array
 from minigrad.utils import files
+from minigrad.utils.files import Refused
 from minigrad.utils.nesting import Arrays, flatten, unflatten
 
 File = str | os.PathLike[str] | IO[bytes]
@@ -23,6 +24,7 @@ VERSION = 1
 _KEY = "minigrad"  # our one entry in the file's metadata
 _FORMAT = "minigrad checkpoint"
 _TENSOR_TYPES = {"BOOL", "U8", "I8", "I16", "I32", "I64", "F32", "F64"}
+_PYTORCH_STARTS = (b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 _ARRAY_TYPES = _TENSOR_TYPES | {"U16", "U32", "U64", "F16"}
 
 
@@ -56,15 +58,18 @@ def save(obj: Any, f: File) -> None:
 
 
 def load(f: File, map_location: Any = None, *, weights_only: bool | None = None) -> Any:
-    """Load what `save` wrote, or any other safetensors file as a dict of tensors.
+    """Load what `save` or `torch.save` wrote, or any other safetensors file as a dict of tensors.
 
     The options change nothing: there is one device, and no file can run code.
     """
     from safetensors import SafetensorError
 
     try:
-        return _restore(*_read(f))
-    except _Refused as error:
+        if not isinstance(f, str | os.PathLike):
+            return _read(f)
+        with files.open_to_read(f) as file:
+            return _read(file, f)
+    except Refused as error:
         cause = str(error)
     except (SafetensorError, ValueError, LookupError, TypeError, RecursionError) as error:
         cause = f"is damaged or cut off ({error}). Use an earlier copy, or save it again"
@@ -72,45 +77,38 @@ def load(f: File, map_location: Any = None, *, weights_only: bool | None = None)
     raise RuntimeError(f"{name} {cause}")
 
 
-class _Refused(Exception):
-    """The file is something other than a checkpoint that we can read."""
-
-
 def _check_room(size: int, header_size: int) -> None:
     """safetensors aborts if memory runs out, so first ask NumPy for all that it may need."""
     quietly(np.empty, 2 * size + 8 * header_size + 2**22, np.uint8)
 
 
-def _read(f: File) -> tuple[str | None, Arrays]:
+def _read(file: IO[bytes], path: str | os.PathLike[str] | None = None) -> Any:
     import safetensors.numpy
 
-    if isinstance(f, str | os.PathLike):
-        with files.open_to_read(f) as file:
-            header, record = _read_header(file)
-        _check_room(os.path.getsize(f), len(header))
-        return record, safetensors.numpy.load_file(f)
-    header, record = _read_header(f)
-    content = header + f.read()
-    _check_room(len(content), len(header))
-    return record, safetensors.numpy.load(content)
-
-
-def _read_header(file: IO[bytes]) -> tuple[bytes, str | None]:
-    """Read the length (8 bytes) and the JSON header. Return both, and our record if it has one."""
     start = file.read(9)
     if not isinstance(start, bytes):
-        raise _Refused("is open as text; open it with mode 'rb'")
+        raise Refused("is open as text; open it with mode 'rb'")
     if len(start) < 9:
         raise ValueError(f"it has {len(start)} bytes")
     length = int.from_bytes(start[:8], "little")
     if start[8:] != b"{" or not 2 <= length <= 100_000_000:  # the library's limit
-        if start.startswith((b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")):
-            raise _Refused(
-                "is a pickle or zip archive, as PyTorch saves, and minigrad never unpickles. In "
-                "PyTorch, write it again with safetensors.torch.save_file(state_dict, name)"
-            )
-        raise _Refused("is not a checkpoint, or its start is damaged. Fetch or save it again")
+        if not start.startswith(_PYTORCH_STARTS):
+            raise Refused("is not a checkpoint, or its start is damaged. Fetch or save it again")
+        from minigrad.utils import torch_files
+
+        return torch_files.read(start + file.read())
     header = start + file.read(length - 1)
+    record = _our_record(header)
+    if path is not None:
+        _check_room(os.path.getsize(path), len(header))
+        return _restore(record, safetensors.numpy.load_file(path))
+    content = header + file.read()
+    _check_room(len(content), len(header))
+    return _restore(record, safetensors.numpy.load(content))
+
+
+def _our_record(header: bytes) -> str | None:
+    """Check the header, which is its length (8 bytes) and JSON. Return our record if it has one."""
     entries = json.loads(header[8:])
     metadata = dict(entries.pop("__metadata__", None) or {})
     # Damage to our key must not make the file pass for a plain one.
@@ -119,8 +117,8 @@ def _read_header(file: IO[bytes]) -> tuple[bytes, str | None]:
         if ours and entry["dtype"] not in _ARRAY_TYPES:
             raise ValueError(f"{name} has the type {entry['dtype']}")
         if not ours and entry["dtype"] not in _TENSOR_TYPES:
-            raise _Refused(f"holds {name} as {entry['dtype']}; save it after .float() or .long()")
-    return header, metadata[_KEY] if ours else None
+            raise Refused(f"holds {name} as {entry['dtype']}; save it after .float() or .long()")
+    return metadata[_KEY] if ours else None
 
 
 def _restore(text: str | None, arrays: Arrays) -> Any:
@@ -128,7 +126,7 @@ def _restore(text: str | None, arrays: Arrays) -> Any:
         return {name: from_array(arrays[name]) for name in sorted(arrays)}
     record = json.loads(text)
     if record["version"] > VERSION:
-        raise _Refused(
+        raise Refused(
             f"has format version {record['version']}, but this minigrad reads up to {VERSION}. "
             "Upgrade minigrad"
         )

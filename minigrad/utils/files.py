@@ -19,6 +19,10 @@ Content = bytes | Callable[[Path], object]  # or a function that writes it to a 
 PATIENCE = 3.0  # seconds
 
 
+class Refused(Exception):
+    """A file is not one that we can read. The message says why, and follows the file's name."""
+
+
 def write(path: Path, content: Content) -> None:
     """Replace a file, or make it. Symbolic links and permissions are kept."""
     path = path.resolve()

@@ -32,14 +32,6 @@ def test_a_state_dict_moves_between_the_frameworks(tmp_path, direction):
     np.testing.assert_allclose(a.detach().numpy(), b.detach().numpy(), atol=1e-6)
 
 
-@pytest.mark.parametrize("zipped", [True, False])
-def test_a_pytorch_pickle_is_named_as_one(tmp_path, zipped):
-    path = tmp_path / "model.pt"
-    torch.save(network(torch).state_dict(), path, _use_new_zipfile_serialization=zipped)
-    with pytest.raises(RuntimeError, match="pickle.*PyTorch.*safetensors.torch.save_file"):
-        minigrad.load(path)
-
-
 def test_a_type_that_minigrad_lacks_says_how_to_convert_it(tmp_path):
     safetensors.torch.save_file({"w": torch.ones(2, dtype=torch.bfloat16)}, tmp_path / "weights")
     with pytest.raises(RuntimeError, match=r"w as BF16.*\.float\(\)"):

@@ -195,7 +195,7 @@ def test_a_plain_safetensors_file_is_a_dict_of_tensors():
         (saved({"step": 5000}).replace(b"5000", b"6000"), "checksum does not match"),
         (b"<!DOCTYPE html><title>Not found</title>", "not a checkpoint"),
         (b"\xff" * 8 + b"{}", "not a checkpoint"),
-        (pickle.dumps({"step": 1}), "pickle.*safetensors.torch.save_file"),
+        (pickle.dumps({"step": 1}), "a pickle that torch.save did not write"),
     ],
     ids=range(7),
 )

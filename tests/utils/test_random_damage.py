@@ -81,3 +81,19 @@ def test_checkpoints(tmp_path, original):
                 assert "damaged" in str(error) or "version" in str(error)
                 refused += 1
     assert refused > 900
+
+
+@pytest.mark.parametrize("name", ["pytorch_zip.pt", "pytorch_legacy.pt"])
+def test_pytorch_files(name):
+    """Damage is refused, or loads: the original values, if there are checksums."""
+    path, refused = Path(__file__).with_name(name), 0
+    whole = saved(minigrad.load(path))
+    for content in damaged_copies(path.read_bytes(), 1000):
+        try:
+            state = minigrad.load(io.BytesIO(content))
+        except RuntimeError as error:
+            assert "damaged" in str(error) or "holds" in str(error)
+            refused += 1
+        else:
+            assert "legacy" in name or saved(state) == whole
+    assert refused > 600
