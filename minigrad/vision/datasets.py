@@ -10,6 +10,7 @@ from minigrad.tensors.creation import from_numpy
 from minigrad.tensors.tensor import Tensor
 from minigrad.utils.data.dataset import Dataset, Indices
 from minigrad.vision import folder, sources, transforms
+from minigrad.vision.cifar import CIFAR10 as CIFAR10
 from minigrad.vision.folder import ImageFolder as ImageFolder
 
 

@@ -13,14 +13,18 @@ TIMEOUT = 15  # seconds of silence before the next mirror is tried
 
 def fetch(source: Source, folder: Path) -> None:
     """Download those of the four files that `folder` lacks."""
+    names = itertools.chain(*IDX_NAMES.values())
+    fetch_files(source.title, source.mirrors, dict(zip(names, source.sha256)), folder)
+
+
+def fetch_files(title: str, mirrors: tuple[str, ...], sha256: dict[str, str], folder: Path) -> None:
     import pooch
 
     files.prepare_folder(folder)
-    names = itertools.chain(*IDX_NAMES.values())
-    missing = {name: sha for name, sha in zip(names, source.sha256) if not (folder / name).exists()}
+    missing = {name: sha for name, sha in sha256.items() if not (folder / name).exists()}
     downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT, chunk_size=1 << 16)
     failures = []
-    for mirror in source.mirrors:
+    for mirror in mirrors:
         for name, sha in list(missing.items()):
             content = io.BytesIO()
             try:
@@ -35,6 +39,6 @@ def fetch(source: Source, folder: Path) -> None:
         if not missing:
             return
     raise DatasetNotFound(
-        f"Could not download {source.title}. Get {', '.join(missing)} some other way, "
+        f"Could not download {title}. Get {', '.join(missing)} some other way, "
         f"and put them in {folder}\nWhat was tried:\n" + "\n".join(failures)
     )

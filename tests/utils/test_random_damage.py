@@ -3,13 +3,16 @@
 import gzip
 import io
 import struct
+import tarfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import minigrad
-from minigrad.vision import formats, sources
+from minigrad.vision import datasets, formats, sources
+
+odd_escapes = pytest.mark.filterwarnings("ignore:.*invalid .*escape")  # in a damaged pickle's text
 
 
 def damaged_copies(content, count):
@@ -58,6 +61,32 @@ def test_data_files(tmp_path, name):
     assert refused > 200
 
 
+@odd_escapes
+@pytest.mark.parametrize("name", ["cifar.tar.gz", "cifar.tar", "test_batch", "batches.meta"])
+def test_cifar(tmp_path, name):
+    """Damage is refused, or leaves valid examples: the original ones, if there is a checksum."""
+    archive = Path(__file__).parents[1] / "vision" / "cifar_python2.tar.gz"
+    (tmp_path / "cifar.tar.gz").write_bytes(archive.read_bytes())
+    (tmp_path / "cifar.tar").write_bytes(gzip.decompress(archive.read_bytes()))
+    with tarfile.open(archive) as members:
+        for member in members:
+            (tmp_path / Path(member.name).name).write_bytes(members.extractfile(member).read())
+    path, whole, refused = tmp_path / name, datasets.CIFAR10(archive, train=False), 0
+    for content in damaged_copies(path.read_bytes(), 400):
+        path.write_bytes(content)
+        try:
+            data = datasets.CIFAR10(path if ".tar" in name else tmp_path, train=False)
+        except ValueError as error:
+            assert str(path) in str(error)
+            refused += 1
+            continue
+        assert data.data.shape == (2, 32, 32, 3) and len(data.classes) == 10
+        assert len(data.targets) == 2 and set(data.targets) <= set(range(10))
+        if path.suffix == ".gz":
+            assert np.array_equal(data.data, whole.data) and data.targets == whole.targets
+    assert refused > 200
+
+
 def saved(obj):
     file = io.BytesIO()
     minigrad.save(obj, file)
@@ -83,6 +112,7 @@ def test_checkpoints(tmp_path, original):
     assert refused > 900
 
 
+@odd_escapes
 @pytest.mark.parametrize("name", ["pytorch_zip.pt", "pytorch_legacy.pt"])
 def test_pytorch_files(name):
     """Damage is refused, or loads: the original values, if there are checksums."""

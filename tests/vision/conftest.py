@@ -5,7 +5,7 @@ import struct
 import numpy as np
 import pytest
 
-from minigrad.vision import catalog, sources
+from minigrad.vision import catalog, cifar, sources
 
 
 @pytest.fixture(autouse=True)
@@ -13,6 +13,7 @@ def isolated(monkeypatch, tmp_path):
     """No test sees the user's own data, or a real mirror."""
     monkeypatch.delenv("MINIGRAD_DATA", raising=False)
     monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / "cache")
+    monkeypatch.setattr(cifar, "MIRRORS", ())
     for name, source in catalog.SOURCES.items():
         monkeypatch.setitem(catalog.SOURCES, name, dataclasses.replace(source, mirrors=()))
 
