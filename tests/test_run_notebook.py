@@ -47,6 +47,7 @@ def run(tmp_path):
 
 def test_cells_show_what_they_print_and_their_last_values(run, tmp_path):
     (tmp_path / "course" / "beside.py").write_text("value = 3")
+    (tmp_path / "course" / "code.py").write_text("print('not the standard module')")
     (tmp_path / "course" / "names.txt").write_text("emma")
     result = run(
         notebook(

@@ -30,6 +30,7 @@ def run_notebook(path: str, content: bytes, explain: Callable[[Any], None]) -> N
     with tempfile.TemporaryDirectory() as profile:  # the user's own stays untouched
         shell = _Shell.instance(config=config, ipython_dir=profile, displayhook_class=_LastValue)
         shell.explain = explain
+        sys.path.insert(0, os.getcwd())  # only now, or a student's code.py would break IPython
         for count, (place, source, may_fail) in enumerate(cells, 1):
             shell.failed, shell.execution_count = False, count
             result = shell.run_cell(source, store_history=True)

@@ -22,7 +22,6 @@ def run(script: str | os.PathLike[str], args: Sequence[str] = ()) -> None:
         raise SystemExit(f"minigrad: cannot open {path}: {error.strerror}") from None
     as_torch()
     sys.argv = [os.fspath(script), *args]
-    sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
     # A browser may add .txt or .json to the name. As Python, the JSON could run and do nothing.
     if path.lower().endswith(".ipynb") or _NOTEBOOK.match(source):
         _run_notebook(path, source)
@@ -42,6 +41,7 @@ def _run_notebook(path: str, content: bytes) -> None:
 
 
 def _run_script(path: str, source: bytes) -> None:
+    sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
     main = sys.modules["__main__"] = ModuleType("__main__")
     main.__file__ = path
     try:
