@@ -3,6 +3,7 @@
 Each measure gives rows of (name, unit, minigrad's figure, the figure beside it, the goal's ratio).
 """
 
+import json
 import multiprocessing
 import os
 import resource
@@ -16,6 +17,8 @@ import tracemalloc
 from pathlib import Path
 
 import numpy as np
+from matplotlib.cbook import get_sample_data
+from PIL import Image
 
 import minigrad
 from benchmarks import workloads
@@ -24,7 +27,16 @@ from benchmarks.worker import KEEP_FREED_MEMORY, Peer, Variant, typical_time
 from minigrad.vision import sources
 
 SCRIPTS = Path(__file__).parent / "scripts"
-PEER = {"PYTHONPATH": str(SCRIPTS / "stand_in")}
+OURS = "-m", "minigrad", "run"
+# PyPI's torchvision cannot load its compiled operators beside a CPU-only PyTorch. No script needs
+# them, so the module that describes them is skipped.
+PEER = (
+    "-c",
+    """import runpy, sys
+sys.modules["torchvision._meta_registrations"] = sys
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")""",
+)
 
 # A child's peak memory starts from its parent's, so a small process stands between.
 WATCH = """import resource, subprocess, sys, time
@@ -59,7 +71,8 @@ def import_time():
 
 def write_mnist(folder):
     """As plain IDX files. Without full MNIST, the sample is repeated up to its size."""
-    digits = sources.load()
+    digits, folder = sources.load(), Path(folder, "MNIST", "raw")
+    folder.mkdir(parents=True)
     for prefix, count, images, labels in (
         ("train", 60000, digits.train_images, digits.train_labels),
         ("t10k", 10000, digits.test_images, digits.test_labels),
@@ -77,10 +90,10 @@ def scripts():
             script = SCRIPTS / "epoch.py", folder, model
             ours, *theirs = medians(
                 3,
-                lambda script=script: python("-m", "minigrad", "run", *script)[0],
+                lambda script=script: python(*OURS, *script)[0],
                 *(
                     lambda script=script, threads=threads: python(
-                        *script, OMP_NUM_THREADS=str(threads), **PEER, **KEEP_FREED_MEMORY
+                        *PEER, *script, OMP_NUM_THREADS=str(threads), **KEEP_FREED_MEMORY
                     )[0]
                     for threads in {1, minigrad.get_num_threads()}
                 ),
@@ -88,8 +101,37 @@ def scripts():
             yield f"one-epoch {model.upper()} script; PyTorch", "s", ours, min(theirs), 1 / 3
         options = "--data", folder, "--out", folder, "--steps", 2000
         ours = python("-m", "minigrad", "lab", "mnist", *options)[1]
-        theirs = python(SCRIPTS / "main_job.py", folder, 2000, **PEER)[1]
+        theirs = python(*PEER, SCRIPTS / "main_job.py", folder, 2000)[1]
         yield "peak memory of `lab mnist`; PyTorch", "MB", ours, theirs, 1 / 2
+
+
+def write_pictures(folder, count, width, height, suffix):
+    """Parts of the photograph that comes with matplotlib, in four classes."""
+    photo = Image.open(get_sample_data("grace_hopper.jpg", asfileobj=False))
+    for i in range(count):
+        path = Path(folder, f"class {i % 4}", f"{i}{suffix}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        part = photo.crop((i % 13, i % 200, 500 + i % 13, 375 + i % 200))
+        part.resize((width - i % 3 * (width // 50), height)).save(path, quality=90)
+
+
+def loading():
+    def seconds(command, folder, *workers, **variables):
+        script = [sys.executable, *command, SCRIPTS / "loading.py", folder, *map(str, workers)]
+        return json.loads(subprocess.check_output(script, env={**os.environ, **variables}))
+
+    cores = minigrad.get_num_threads()
+    with tempfile.TemporaryDirectory() as folder:
+        write_mnist(folder)
+        write_pictures(Path(folder, "photos"), 1024, 500, 375, ".jpg")
+        write_pictures(Path(folder, "few photos"), 256, 500, 375, ".jpg")
+        write_pictures(Path(folder, "faces"), 2048, 178, 218, ".jpg")
+        write_pictures(Path(folder, "icons"), 4096, 32, 32, ".png")
+        ours = seconds(OURS, folder, 0)
+        workers = sorted({0, cores // 2, cores, cores + 1} - {1})
+        theirs = seconds(PEER, folder, *workers, **KEEP_FREED_MEMORY)
+    for name in ours:
+        yield f"loading {name}; torchvision", "s", ours[name], theirs[name], 1 / 2
 
 
 def in_new_processes(function, *argument_lists):
@@ -162,4 +204,4 @@ def growth():
             yield f"10x the {name}; 1x", unit, *pair, 10
 
 
-MEASURES = import_time, scripts, cnn_memory, sharing, growth
+MEASURES = import_time, scripts, loading, cnn_memory, sharing, growth

@@ -5,8 +5,11 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from minigrad.utils.data.dataset import Dataset
+from minigrad.tensors.tensor import Tensor
+from minigrad.utils.data.dataloader import default_collate
+from minigrad.utils.data.dataset import Dataset, Indices
 from minigrad.vision.io import Path, PictureFile
+from minigrad.vision.loading import BatchLoader
 from minigrad.vision.transforms.batches import check_made
 from minigrad.vision.transforms.kinds import Transform
 
@@ -61,6 +64,7 @@ class ImageFolder(Dataset[tuple[Any, Any]]):
                 stacklevel=2,
             )
         self.imgs, self.targets = self.samples, [label for _, label in self.samples]
+        self._batches = BatchLoader()
 
     def find_classes(self, directory: str) -> tuple[list[str], dict[str, int]]:
         names = filter(_is_shown, sorted(os.listdir(directory)))
@@ -79,6 +83,13 @@ class ImageFolder(Dataset[tuple[Any, Any]]):
             picture if self.transform is None else self.transform(picture),
             label if self.target_transform is None else self.target_transform(label),
         )
+
+    def _whole_batch(self, indices: Indices) -> list[Tensor] | None:
+        if self.target_transform is not None or self.loader is not default_loader:
+            return None
+        paths, labels = zip(*(self.samples[i] for i in indices.tolist()))
+        images = self._batches.load(list(paths), self.transform)
+        return None if images is None else [images, default_collate(labels)]
 
     def __repr__(self) -> str:
         return described(self, self.root, self.transform)
