@@ -6,8 +6,8 @@ import numpy as np
 
 from minigrad.engine import Array
 from minigrad.tensors.tensor import Tensor
-from minigrad.vision.transforms.kinds import Transform, pixels_of, scaled
-from minigrad.vision.transforms.preparing import Compose, Normalize, Step, ToTensor
+from minigrad.vision.transforms.kinds import Transform, pixels_of, scaled, stands_for_picture, to_pil_image
+from minigrad.vision.transforms.preparing import Compose, Normalize, Step, ToPILImage, ToTensor
 
 
 def steps_of(transform: Any) -> list[Any]:
@@ -40,10 +40,10 @@ def on_whole_batch(transform: Transform | None, images: Array) -> Tensor | None:
         normalizes.insert(0, edits.pop())
     if not edits or type(edits.pop()) is not ToTensor or images.ndim not in (3, 4):
         return None
-    if not all(is_known(edit) and type(edit) is not ToTensor for edit in edits):
+    if not all(is_known(edit) and type(edit) not in (ToTensor, ToPILImage) for edit in edits):
         return None
     if edits:
-        each = list(map(pixels_of, map(Compose(edits), images)))
+        each = list(map(pixels_of, map(Compose(edits), _as_pictures(images))))
         if len(shapes := {pixels.shape for pixels in each}) > 1:
             raise RuntimeError(f"the images in a batch must have one shape, not {sorted(shapes)}")
         pixels = np.array(each)
@@ -51,3 +51,13 @@ def on_whole_batch(transform: Transform | None, images: Array) -> Tensor | None:
         pixels = images[:, None] if images.ndim == 3 else images.transpose(0, 3, 1, 2)
     batch: Tensor = Compose(normalizes)(scaled(pixels))
     return batch
+
+
+def _as_pictures(images: Array) -> Any:
+    """Pillow edits small images sooner than NumPy, and cuts them from a strip sooner than it
+    converts each."""
+    if not (len(images) and stands_for_picture(images[0])):
+        return images
+    count, height, width = images.shape[:3]
+    strip = to_pil_image(images.reshape(count * height, *images.shape[2:]))
+    return (strip.crop((0, top, width, top + height)) for top in range(0, strip.height, height))
