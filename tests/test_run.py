@@ -56,6 +56,10 @@ def test_every_form_of_import(python):
         from torch.optim.optimizer import Optimizer
         from torch.utils.data.dataset import random_split
         from torchvision import datasets
+        import torchvision.transforms.functional as TF
+        from torchvision.datasets.folder import default_loader
+        from torchvision.io import read_image
+        from torchvision.transforms.functional import InterpolationMode
         from torchvision.utils import make_grid
         import minigrad
 

@@ -30,7 +30,7 @@ from minigrad.vision.transforms.batches import is_known, steps_of
 from minigrad.vision.transforms.kinds import Frame, Transform, frame_of
 
 MEMORY = 250 * 2**20  # bytes of pictures that one data set remembers
-WORTH_THREADS = 64 * 64  # pixels. On fewer, threads only wait for each other's Python.
+WORTH_THREADS = 128 * 128  # pixels. On fewer, threads only wait for each other's Python.
 
 Job = Callable[[], Any]
 
@@ -106,14 +106,14 @@ class BatchLoader:
 
     def _run(self, paths: list[str], steps: list[Any], store: Callable[[int, Any], None]) -> None:
         """store(i, transformed picture i) for each path; for the first, before any other."""
-        stream, lock, waiting = default.generator, threading.Lock(), iter(enumerate(paths))
+        stream, lock, waiting = default.generator, threading.Lock(), enumerate(paths)
 
         def do_next() -> int:
             """The pixels that it worked on, or 0 at the end."""
             with lock:  # draws are made in the files' order, from their sizes alone
-                i, path = next(waiting, (0, None))
-                if path is None:
+                if (entry := next(waiting, None)) is None:
                     return 0
+                i, path = entry
                 job, frame, pixels = self.pictures.open(path)
                 edits = [*_planned(steps, frame)]
             store(i, Compose(edits)(job()))
@@ -126,7 +126,7 @@ class BatchLoader:
                     while do_next():
                         pass
             finally:  # an error or Ctrl-C stops the others too
-                waiting = iter([])
+                waiting = enumerate([])
 
         helpers = get_num_threads() - 1 if do_next() > WORTH_THREADS else 0
         with ThreadPoolExecutor(max(helpers, 1)) as pool:

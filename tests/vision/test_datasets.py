@@ -10,6 +10,7 @@ STANDARD = T.Compose([T.ToTensor(), T.Normalize((0.1307,), (0.3081,))])
 AUGMENTED = T.Compose(
     [T.Pad(1), T.RandomCrop(28, 2), T.RandomHorizontalFlip(), T.ColorJitter(0.3, 0.3), STANDARD]
 )
+RESAMPLED = T.Compose([T.RandomRotation(20), T.Resize(32), T.Grayscale(3), STANDARD])
 
 
 @pytest.fixture
@@ -37,6 +38,7 @@ def test_attributes_and_examples(root, digits, clothes):
     assert np.array_equal(train.data.numpy(), digits["train"][0])
     assert np.array_equal(fashion.data.numpy(), clothes["test"][0])
     assert fashion.class_to_idx["Sneaker"] == 7 and "datapoints: 11" in repr(fashion)
+    assert train.train_data is train.data and fashion.test_labels is fashion.targets
     image, label = train[minigrad.tensor(0)]
     assert image.dtype == np.uint8 and image.shape == (28, 28) and type(label) is int
     image[:] = 0
@@ -49,7 +51,7 @@ def test_missing_files_raise_what_torchvision_does(tmp_path):
         datasets.MNIST(tmp_path)
 
 
-@pytest.mark.parametrize("transform", [T.ToTensor(), STANDARD, AUGMENTED])
+@pytest.mark.parametrize("transform", [T.ToTensor(), STANDARD, AUGMENTED, RESAMPLED])
 @pytest.mark.parametrize("wrap", [lambda d: d, lambda d: Subset(d, range(3, 30, 2))])
 def test_whole_batches_equal_single_images(root, monkeypatch, transform, wrap):
     dataset = wrap(datasets.MNIST(root, transform=transform))

@@ -67,6 +67,32 @@ def test_color_jitter():
 
 
 @pytest.mark.parametrize(
+    ("transform", "expected"),
+    [
+        (T.CenterCrop((2, 1)), [[20], [50]]),
+        (T.CenterCrop((3, 4)), [[10, 20, 30, 0], [40, 50, 255, 0], [0, 0, 0, 0]]),
+        (T.RandomVerticalFlip(1), IMAGE[::-1]),
+        (T.Resize(4, T.InterpolationMode.NEAREST), IMAGE.repeat(2, 0).repeat(2, 1)),
+        (T.Resize((1, 3)), [[25, 35, 143]]),
+        (T.RandomResizedCrop((2, 3), (1, 1), (1.5, 1.5)), IMAGE),
+        (T.RandomRotation((180, 180)), IMAGE[::-1, ::-1]),
+        (T.Grayscale(), IMAGE),
+    ],
+)
+def test_each_kind_of_image_stays_its_kind(transform, expected):
+    tensor = minigrad.tensor(IMAGE[None])
+    array, picture = transform(IMAGE), transform(T.ToPILImage()(tensor))
+    assert np.array_equal(array, expected) and not np.shares_memory(array, IMAGE)
+    assert picture.mode == "L" and np.array_equal(picture, expected)
+    assert transform(tensor.float()).numpy()[0] == pytest.approx(np.array(expected), abs=0.5)
+
+
+def test_a_quarter_turn_of_a_tensor_keeps_every_pixel():
+    turned = T.functional.rotate(minigrad.tensor(IMAGE[None]), 90, expand=True).numpy()
+    assert turned[turned > 0].tolist() == np.rot90(IMAGE).ravel().tolist()
+
+
+@pytest.mark.parametrize(
     ("call", "error", "cause"),
     [
         (lambda: T.ToTensor()(minigrad.ones(2, 2)), TypeError, "already a tensor"),
@@ -75,6 +101,11 @@ def test_color_jitter():
         (lambda: T.Normalize([0] * 3, [1] * 3)(minigrad.ones(1, 2, 2)), RuntimeError, "3 means"),
         (lambda: T.Pad((1, 2, 3)), ValueError, "1, 2 or 4"),
         (lambda: T.RandomCrop(3)(IMAGE), ValueError, "cannot crop"),
+        (lambda: T.Resize(224, 224), ValueError, "with a pair"),
+        (lambda: T.Resize(0)(IMAGE), ValueError, "cannot resize"),
+        (lambda: T.Resize(4)("cat.jpg"), TypeError, "not str"),
+        (lambda: T.ToPILImage()(minigrad.ones(9, 9, 3)), ValueError, "1 to 4 channels"),
+        (lambda: T.RandomRotation(-5), ValueError, "at least 0"),
         (lambda: T.ColorJitter(-1), ValueError, "at least 0"),
         (lambda: T.ColorJitter(hue=0.6), ValueError, "-0.5 to 0.5"),
         (lambda: T.Pad(1)(minigrad.ones(1, 2, 2).requires_grad_()), NotImplementedError, "detach"),

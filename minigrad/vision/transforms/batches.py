@@ -6,7 +6,13 @@ import numpy as np
 
 from minigrad.engine import Array
 from minigrad.tensors.tensor import Tensor
-from minigrad.vision.transforms.kinds import Transform, pixels_of, scaled, stands_for_picture, to_pil_image
+from minigrad.vision.transforms.kinds import (
+    Transform,
+    pixels_of,
+    scaled,
+    stands_for_picture,
+    to_pil_image,
+)
 from minigrad.vision.transforms.preparing import Compose, Normalize, Step, ToPILImage, ToTensor
 
 
