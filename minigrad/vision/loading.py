@@ -60,13 +60,16 @@ class PreparedPictures:
             # Once full, it stays as it is: under a shuffle, no picture is likelier than another.
             if (size := 4 * picture.height * picture.width + notes + 1000) <= self.room:
                 self.room -= size
-                self.remembered[key] = picture.copy()  # which leaves the decoder's state behind
+                # A copy leaves the decoder's state behind, as any step has done.
+                self.remembered[key] = picture if self.steps else picture.copy()
             return picture
 
         return prepare, frame, file.picture.height * file.picture.width
 
 
 class BatchLoader:
+    """Loads the batches of one data set."""
+
     def __init__(self) -> None:
         self.pictures = PreparedPictures([])
 

@@ -19,7 +19,7 @@ from minigrad.utils.data.sampler import BatchSampler, RandomSampler, SequentialS
 class DataLoader(Generic[Example]):
     """Iterate over a data set in batches.
 
-    Everything happens in the calling thread. Of the options about workers, all that counts is
+    There are no worker processes. Of the options about workers, all that counts is
     which random numbers the examples get: each of PyTorch's workers has a stream of its own.
     """
 

@@ -83,6 +83,10 @@ class RandomCrop(RandomStep):
             paddings.append((max(size.width - frame.width, 0), max(size.height - frame.height, 0)))
             frame = cutting.padded_frame(frame, paddings[-1])
         window = self.get_params(frame, size)
+        if len(paddings) == 1 and self.padding_mode == "constant" and self.fill == 0:
+            left, top, *_ = sides = repeated(paddings[0], 4)
+            if min(sides) >= 0:  # a crop gives 0 outside the image, so it need not be padded
+                window, paddings = (window[0] - top, window[1] - left, *size), []
 
         def edit(image: Any) -> Any:
             for padding in paddings:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from minigrad.engine import Array
 from minigrad.tensors.tensor import Tensor
 from minigrad.vision.transforms.kinds import (
@@ -40,30 +38,38 @@ def is_known(step: Any) -> bool:
 def on_whole_batch(transform: Transform | None, images: Array) -> Tensor | None:
     """Transform images (N, H, W) or (N, H, W, C) by our own edits, then `ToTensor`, then any
     `Normalize`. For any other transform, this returns None."""
-    edits = steps_of(transform)
-    normalizes: list[Transform] = []
-    while edits and type(edits[-1]) is Normalize:
-        normalizes.insert(0, edits.pop())
-    if not edits or type(edits.pop()) is not ToTensor or images.ndim not in (3, 4):
+    steps, edits = steps_of(transform), []
+    while steps and is_known(steps[0]) and type(steps[0]) not in (ToTensor, ToPILImage):
+        edits.append(steps.pop(0))
+    if list(map(type, steps)) != [ToTensor] + [Normalize] * (len(steps) - 1):
         return None
-    if not all(is_known(edit) and type(edit) not in (ToTensor, ToPILImage) for edit in edits):
-        return None
-    if edits:
-        each = list(map(pixels_of, map(Compose(edits), _as_pictures(images))))
-        if len(shapes := {pixels.shape for pixels in each}) > 1:
-            raise RuntimeError(f"the images in a batch must have one shape, not {sorted(shapes)}")
-        pixels = np.array(each)
-    else:
+    if not edits and images.ndim in (3, 4):
         pixels = images[:, None] if images.ndim == 3 else images.transpose(0, 3, 1, 2)
-    batch: Tensor = Compose(normalizes)(scaled(pixels))
+    elif images.ndim in (3, 4) and len(images) and stands_for_picture(images[0]):
+        pixels = _joined([*map(Compose(edits), _pictures(images))])
+    else:
+        return None
+    batch: Tensor = Compose(steps[1:])(scaled(pixels))
     return batch
 
 
-def _as_pictures(images: Array) -> Any:
-    """Pillow edits small images sooner than NumPy, and cuts them from a strip sooner than it
-    converts each."""
-    if not (len(images) and stands_for_picture(images[0])):
-        return images
-    count, height, width = images.shape[:3]
-    strip = to_pil_image(images.reshape(count * height, *images.shape[2:]))
-    return (strip.crop((0, top, width, top + height)) for top in range(0, strip.height, height))
+# Pillow edits small images sooner than NumPy, but is slow to convert each. So they go to it, and
+# come back, as one tall strip.
+
+
+def _pictures(images: Array) -> list[Any]:
+    height, width = images.shape[1:3]
+    strip = to_pil_image(images.reshape(-1, *images.shape[2:]))
+    return [strip.crop((0, top, width, top + height)) for top in range(0, strip.height, height)]
+
+
+def _joined(pictures: list[Any]) -> Array:
+    from PIL import Image
+
+    if len(sizes := {picture.size for picture in pictures}) > 1:
+        raise RuntimeError(f"the images in a batch must have one size, not {sorted(sizes)}")
+    width, height = sizes.pop()
+    strip = Image.new(pictures[0].mode, (width, height * len(pictures)), None)
+    for i, picture in enumerate(pictures):
+        strip.paste(picture, (0, i * height, width, (i + 1) * height))
+    return pixels_of(strip).reshape(-1, len(pictures), height, width).swapaxes(0, 1)
