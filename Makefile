@@ -55,7 +55,8 @@ $(VENV)/has-pip: $(VENV)/pyvenv.cfg
 	$(PIP) "pip>=25.1"
 	@touch $@
 
-$(VENV)/has-minigrad: $(VENV)/has-pip pyproject.toml setup.py $(CYTHON) $(HEADERS)
+$(VENV)/has-minigrad: $(VENV)/has-pip pyproject.toml setup.py $(CYTHON) $(HEADERS) \
+		minigrad/_kernels/toolchain.py
 	@echo "Compiling the kernels, which takes a minute or so."
 	$(PIP) --editable ".[test]"
 	@touch $@

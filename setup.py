@@ -1,20 +1,18 @@
 """Compile the kernels: one Cython source, once for each instruction set and dtype.
 
+`python setup.py build_ext --inplace --only avx2_float32` compiles one of those builds.
 MINIGRAD_PORTABLE=1 builds plain C for any compiler, with one lane and one thread.
+The compiler and its flags are in minigrad/_kernels/toolchain.py.
 """
 
 import os
-import shlex
-import subprocess
-import sys
-import sysconfig
+import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
-import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
-from setuptools.command.build_ext import build_ext
-from setuptools.errors import CompileError
+from setuptools.errors import CompileError, OptionError
 
 KERNELS = Path("minigrad/_kernels")
 DIRECTIVES = {
@@ -24,36 +22,15 @@ DIRECTIVES = {
     "cdivision": True,
     "auto_pickle": False,
 }
-PLATFORM = sysconfig.get_platform()
-WINDOWS = PLATFORM.startswith("win")
-SYSTEM_DLLS = "ucrtbase", "kernel32", "ntdll"  # of Windows
-PORTABLE = os.environ.get("MINIGRAD_PORTABLE") == "1"
-
-# name: (bytes in a vector, compiler flags)
-BUILDS = {"baseline": (0 if PORTABLE else 16, [])}
-if PLATFORM.endswith(("x86_64", "amd64")) and not PORTABLE:
-    BUILDS["avx2"] = (32, ["-mavx2", "-mfma"])
-    BUILDS["avx512"] = (64, ["-mavx512f", "-mavx512dq", "-mfma", "-mprefer-vector-width=512"])
-
-# Nothing here reorders arithmetic: the flags only let loops with sqrt or a branch vectorise.
-GNU_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math"]
-GNU_FLAGS += ["-fno-wrapv", "-ffp-contract=fast"]
-GNU_FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]  # tiles need inlining
-if "zig" in os.environ.get("CC", ""):
-    GNU_FLAGS += ["-Xclang", "-O3", "-fomit-frame-pointer"]  # `zig cc` reads a plain -O3 as -O2
-GNU_FLAGS += shlex.split(os.environ.get("CFLAGS", ""))  # the user's come last, and so win
+toolchain = SimpleNamespace(**runpy.run_path(str(KERNELS / "toolchain.py")))
 
 
-def extension(name: str, source: Path, flags: list[str], **macros: object) -> Extension:
-    macros["NPY_NO_DEPRECATED_API"] = "NPY_2_0_API_VERSION"
-    return Extension(
-        f"minigrad._kernels.{name}",
-        [source.as_posix()],
-        include_dirs=[KERNELS.as_posix(), numpy.get_include()],
-        depends=[path.as_posix() for path in KERNELS.glob("*.[ch]")],
-        define_macros=[(key, str(value)) for key, value in macros.items()],
-        extra_compile_args=[] if WINDOWS and PORTABLE else GNU_FLAGS + flags,
+def extension(name: str, made_from: str, flags: list[str], **macros: object) -> Extension:
+    module = toolchain.extension(
+        f"minigrad._kernels.{name}", KERNELS / f"{name}.c", flags, **macros
     )
+    module.depends = [path.as_posix() for path in (KERNELS / made_from, *KERNELS.glob("*.h"))]
+    return module
 
 
 def loops(build: str, bits: int) -> Extension:
@@ -62,72 +39,41 @@ def loops(build: str, bits: int) -> Extension:
     source = KERNELS / f"{name}.c"
     if not source.exists():
         source.write_text(f'#define PyInit_loops PyInit_{name}\n#include "loops.c"\n')
-    vector_bytes, flags = BUILDS[build]
-    return extension(name, source, flags, REAL_BITS=bits, VECTOR_BYTES=vector_bytes)
+    vector_bytes, flags = toolchain.BUILDS[build]
+    return extension(name, "loops.c", flags, REAL_BITS=bits, VECTOR_BYTES=vector_bytes)
 
 
-class ParallelBuild(build_ext):
+class BuildKernels(toolchain.Build):
+    user_options = [*toolchain.Build.user_options, ("only=", None, "one build, as avx2_float32")]
+    only = None
+
     def finalize_options(self) -> None:
+        if self.only:
+            *builds, runtime = self.distribution.ext_modules
+            by_name = {build.name.rpartition(".")[2]: build for build in builds}
+            if self.only not in by_name:
+                raise OptionError(f"--only takes one of {', '.join(by_name)}")
+            self.distribution.ext_modules = [by_name[self.only], runtime]
         super().finalize_options()
         self.parallel = self.parallel or os.cpu_count()
 
-
-class ZigBuild(ParallelBuild):
-    """For Windows, where MSVC has no vector types. pip brings Zig, which holds Clang and LLD.
-
-    This calls those two directly. `zig cc` would first compile a C runtime that the kernels do
-    not need, into a cache that it cannot lock under Wine, where this build is tested.
-    """
-
-    def build_extensions(self) -> None:
-        import ziglang
-
-        self.home, self.temp = Path(ziglang.__file__).parent, Path(self.build_temp)
-        self.temp.mkdir(parents=True, exist_ok=True)
-        cpu, machine = ("aarch64", "arm64") if "arm64" in PLATFORM else ("x86_64", "i386:x86-64")
-        self.clang = ["clang", f"--target={cpu}-windows-gnu", "-nostdinc", "-DNDEBUG"]
-        self.clang += ["-DMS_WIN64="]  # older Pythons define it only for MSVC
-        for headers in "lib/include", "lib/libc/include/any-windows-any":
-            self.clang += ["-isystem", self.home / headers]
-        # The linker needs a list of the functions to take from each of the system's DLLs.
-        lists = self.home / "lib/libc/mingw"
-        source, listed = lists / "lib-common/ucrtbase.def.in", self.temp / "ucrtbase.def"
-        flags = "-E", "-P", "-w", "-xc", f"-I{lists / 'def-include'}"
-        self.zig(*self.clang, *flags, source, "-o", listed)
-        (self.temp / "kernel32.def").write_text("EXPORTS SwitchToThread")
-        (self.temp / "ntdll.def").write_text("EXPORTS __chkstk")  # it grows the stack
-        for name in SYSTEM_DLLS:
-            files = "-d", self.temp / f"{name}.def", "-l", self.temp / f"{name}.lib"
-            self.zig("dlltool", "-m", machine, "-D", f"{name}.dll", *files)
-        super().build_extensions()
-
-    def build_extension(self, ext: Extension) -> None:
-        part, output = self.temp / f"{ext.name}.obj", Path(self.get_ext_fullpath(ext.name))
-        output.parent.mkdir(parents=True, exist_ok=True)
-        flags = [f"-D{name}={value}" for name, value in ext.define_macros] + ext.extra_compile_args
-        flags += [f"-I{folder}" for folder in ext.include_dirs + self.include_dirs]
-        self.zig(*self.clang, *flags, "-c", *ext.sources, "-o", part)
-        flags = ["-dll", "-noentry", "-noimplib", "-alternatename:___chkstk_ms=__chkstk"]
-        flags += [f"-libpath:{folder}" for folder in (self.temp, *self.library_dirs)]
-        libraries = [
-            f"{name}.lib" for name in (*SYSTEM_DLLS, "python{}{}".format(*sys.version_info))
-        ]
-        self.zig("lld-link", *flags, part, *libraries, f"-out:{output}")
-
-    def zig(self, *arguments: str | Path) -> None:
-        if subprocess.call([sys.executable, "-m", "ziglang", *arguments]):
+    def run(self) -> None:
+        try:
+            super().run()
+        except CompileError as error:
+            if not toolchain.WINDOWS or toolchain.PORTABLE:
+                raise
             raise CompileError(
                 "Zig could not compile the kernels. Install a wheel of minigrad-bn instead, or set "
                 "MINIGRAD_PORTABLE=1 (in PowerShell: $env:MINIGRAD_PORTABLE=1) and try again. That "
                 "needs Visual Studio's C compiler, and gives kernels that are several times slower."
-            )
+            ) from error
 
 
 cythonize([(KERNELS / "*.pyx").as_posix()], compiler_directives=DIRECTIVES)
-runtime = extension(
-    "runtime", KERNELS / "runtime.c", [], THREADS=int(not PORTABLE), BUILDS=len(BUILDS)
-)
+builds = [loops(build, bits) for build in toolchain.BUILDS for bits in (32, 64)]
+settings = {"THREADS": int(not toolchain.PORTABLE), "BUILDS": len(toolchain.BUILDS)}
 setup(
-    ext_modules=[loops(build, bits) for build in BUILDS for bits in (32, 64)] + [runtime],
-    cmdclass={"build_ext": ZigBuild if WINDOWS and not PORTABLE else ParallelBuild},
+    ext_modules=[*builds, extension("runtime", "runtime.c", [], **settings)],
+    cmdclass={"build_ext": BuildKernels},
 )

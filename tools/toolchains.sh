@@ -6,7 +6,7 @@ WORK=${WORK:-${TMPDIR:-/tmp}/minigrad-builds-$UID}
 mkdir -p "$WORK"
 WORK=$(cd "$WORK" && pwd)
 NEWEST_PYTHON=3.15 NEWEST_WINDOWS_PYTHON=3.14  # that conda-forge has
-ZIG=$(grep -o 'ziglang[^;]*' "$REPOSITORY/pyproject.toml")
+ZIG=$(grep -m1 -o 'ziglang[^;]*' "$REPOSITORY/pyproject.toml")
 export WORK PIP_DISABLE_PIP_VERSION_CHECK=1 ZIG_GLOBAL_CACHE_DIR=$WORK/zig-cache
 
 once() {  # FOLDER COMMAND...: a folder that an interrupted command left half made does not count

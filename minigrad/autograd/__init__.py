@@ -2,5 +2,6 @@
 
 from minigrad.autograd.anomaly import AnomalyError, detect_anomaly, set_detect_anomaly
 from minigrad.autograd.checks import GradcheckError, gradcheck, gradgradcheck
+from minigrad.autograd.checks.layer import LayerReport, layercheck
 from minigrad.autograd.function import Function
 from minigrad.engine.gradients import backward, grad

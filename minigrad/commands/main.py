@@ -5,7 +5,7 @@ import io
 import sys
 
 from minigrad import __version__
-from minigrad.commands import check, lab
+from minigrad.commands import check, exercises, lab
 from minigrad.commands.run import run
 
 
@@ -14,7 +14,10 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"minigrad {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     lab.add_arguments(commands.add_parser("lab", help="test a claim about BatchNorm on real data"))
-    commands.add_parser("check", help="check every fused op's values and gradients")
+    exercises.add_arguments(
+        commands.add_parser("exercises", help="write the exercises, from autograd to BN in Cython"),
+        commands.add_parser("check", help="mark an exercise, or else check every fused op"),
+    )
     script = commands.add_parser("run", help="run a PyTorch script or notebook on minigrad")
     script.add_argument("script")
     script.add_argument("args", nargs=argparse.REMAINDER)
@@ -27,7 +30,9 @@ def main(argv: list[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        return check.main() if args.command == "check" else lab.run(args)
+        if args.command == "check":
+            return exercises.mark(args) if args.file or args.train else check.main()
+        return exercises.write(args) if args.command == "exercises" else lab.run(args)
     except (ValueError, OSError) as error:
         print(f"minigrad: {error}", file=sys.stderr)
         return 1

@@ -14,10 +14,10 @@ from minigrad.nn import Module
 from minigrad.nn.members import members
 from minigrad.ops.operands import check_tensors
 from minigrad.probe.statistics import rms
-from minigrad.probe.table import Table, printable
 from minigrad.probe.walk import parents_of, visible_ops
 from minigrad.tensors.tensor import Tensor
 from minigrad.utils import files
+from minigrad.utils.table import Table, printable
 
 LARGEST_PICTURE = 300  # nodes; Jupyter shows a larger graph as a table
 COLORS = {"leaf": "#d6e9f8", "primitive": "#f2f2f2", "fused": "#fde3c4"}

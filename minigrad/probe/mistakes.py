@@ -15,10 +15,10 @@ from minigrad.nn.members import copied, tensors_in
 from minigrad.nn.normalization import BatchNorm
 from minigrad.ops import arithmetic, batch_norm, conv, index, maths, matmul, pooling, reduce
 from minigrad.ops.cross_entropy import CrossEntropy
-from minigrad.probe.table import as_html, printable
 from minigrad.probe.walk import check_model, parents_of, visible_ops
 from minigrad.tensors.switches import enable_grad, naive
 from minigrad.tensors.tensor import Tensor
+from minigrad.utils.table import as_html, printable
 
 FEWEST_VALUES = 8  # per channel; Wu and He (2018) lose 1 point at a batch of 8, 4 at 4, 11 at 2
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.probe.table import printable
 from minigrad.utils import files
+from minigrad.utils.table import printable
 
 try:
     from matplotlib import colormaps

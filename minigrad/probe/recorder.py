@@ -11,8 +11,8 @@ import numpy as np
 from minigrad import nn
 from minigrad.engine import Array, mode
 from minigrad.probe.sample import Sample, Values
-from minigrad.probe.table import Table
 from minigrad.probe.walk import check_model
+from minigrad.utils.table import Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,10 +6,10 @@ from typing import Any
 from minigrad.autograd.borrowing import borrowed
 from minigrad.nn import Module
 from minigrad.nn.members import copied, tensors_in
-from minigrad.probe.table import Table
 from minigrad.probe.walk import check_model, is_layer
 from minigrad.tensors.switches import no_grad
 from minigrad.tensors.tensor import Tensor
+from minigrad.utils.table import Table
 
 
 class Summary(Table):

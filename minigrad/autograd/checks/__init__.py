@@ -2,6 +2,8 @@
 
 `problem` prepares the function, `jacobian` differentiates it both ways, `search` finds the entries
 that look wrong, `verdict` judges each of them, and `blame` names the op.
+
+`layer` checks a forward and a backward in plain NumPy, with `slopes` and `norm_mistakes`.
 """
 
 from collections.abc import Callable
