@@ -1,5 +1,5 @@
 # Activations. The C library's exp takes one number at a time, so we have our own.
-# Uses layout.pxi and elementwise.pxi.
+# Uses elementwise.pxi.
 
 cdef enum Activation:
     SIGMOID, TANH, RELU, LEAKY_RELU
@@ -90,10 +90,6 @@ cdef void activation_backward_loop(const Each* job, index start, index stop) noe
 def activation(ndarray x not None, grad, str name, double slope):
     """Forward if grad is None. Else backward, where x is the output (for leaky ReLU, the input)."""
     cdef Each job
-    x = dense(x)
-    grad, result = stored_like(grad, x), new_stored_like(x)
     job.loop = activation_loop if grad is None else activation_backward_loop
-    job.kind, job.size, job.setting[0] = ACTIVATIONS[name], size_of(x), slope
-    job.a, job.b, job.out = elements(x, x), elements(grad, x), elements(result, x)
-    for_each(&job, 1.5 if job.kind < RELU and grad is None else 0.5)
-    return result
+    job.kind, job.setting[0] = ACTIVATIONS[name], slope
+    return map_elements(&job, x, grad, 1.5 if job.kind < RELU and grad is None else 0.5)

@@ -1,5 +1,5 @@
 # Cross-entropy of logits [N, C] against labels [N]:  loss = log(sum(exp(x))) - x[label].
-# Uses copy.pxi, and `exp_minus` from activations.pxi.
+# Uses copy.pxi and softmax.pxi.
 
 cdef struct Entropy:
     const real* logits
@@ -12,33 +12,26 @@ cdef struct Entropy:
 
 cdef void entropy_rows(void* data, index start, index stop, char* _scratch) noexcept nogil:
     cdef Entropy job = (<Entropy*>data)[0]
-    cdef index i, j, classes = job.classes
-    cdef const real* x
+    cdef index few, first, i, j, n = job.classes
+    cdef real[FEW_ROWS] top
     cdef real* p
-    cdef real top, share
+    cdef real share
     cdef double total
-    for i in range(start, stop):  # shift each row to a maximum of 0, so that exp cannot overflow
-        x, p = job.logits + i * classes, job.slopes + i * classes
-        top = x[0]
-        for j in range(classes):
-            top = x[j] if x[j] > top else top
-        for j in range(classes):
-            p[j] = x[j] - top
-        job.losses[i] = 0 if job.labels[i] == job.ignored else -p[job.labels[i]]
-    for j in range(start * classes, stop * classes):
-        job.slopes[j] = exp_minus(job.slopes[j], 0)
-    for i in range(start, stop):
-        p, total = job.slopes + i * classes, 0
-        if job.labels[i] == job.ignored:
-            memset(p, 0, classes * sizeof(real))
-            continue
-        for j in range(classes):
-            total += p[j]
-        share = 1 / total
-        for j in range(classes):
-            p[j] *= share
-        p[job.labels[i]] -= 1
-        job.losses[i] += log(total)
+    for few in range(ceil_div(stop - start, FEW_ROWS)):
+        first = start + few * FEW_ROWS
+        p = job.slopes + first * n
+        exponentials(job.logits + first * n, p, top, min(stop - first, FEW_ROWS), n)
+        for i in range(first, min(first + FEW_ROWS, stop)):
+            p, job.losses[i] = job.slopes + i * n, 0
+            if job.labels[i] == job.ignored:
+                memset(p, 0, n * sizeof(real))
+                continue
+            total = row_total(p, n)
+            share = 1 / total
+            for j in range(n):
+                p[j] *= share
+            p[job.labels[i]] -= 1
+            job.losses[i] = top[i - first] - job.logits[i * n + job.labels[i]] + log(total)
 
 
 def count_labels(labels, index classes, int64_t ignored):

@@ -1,4 +1,5 @@
-# Random floats, made of the twister's words just as PyTorch makes them. Uses twister.pxi.
+# Random floats, made of the twister's words just as PyTorch makes them.
+# Uses curves.pxi and twister.pxi.
 
 from libc.math cimport M_LN2, M_PI, M_SQRT2, cos, log1p, sin
 
@@ -13,7 +14,9 @@ cdef inline double fine_fraction(const uint32_t* pair) noexcept nogil:
     return (high + 0.5) * (1.0 / (1 << 21)) + low * (1.0 / (1LL << 53))
 
 
-cdef void draw_uniform(Twister* twister, reals out, index count, real low, real high) noexcept nogil:
+cdef void draw_uniform(
+    Twister* twister, reals out, index count, real low, real high
+) noexcept nogil:
     cdef uint32_t[2 * BLOCK] words
     cdef index i, run
     cdef real x
@@ -57,19 +60,16 @@ def random_mask(ndarray state not None, tuple shape, double chance, double value
 # two normal coordinates. The C library's log, sin and cos do not vectorise, so these are series.
 
 cdef inline real logarithm(real x) noexcept nogil:
-    """With x = 2**n * m and s = (m - 1) / (m + 1), log(x) = n log(2) + 2 (s + s**3 / 3 + ...)."""
-    cdef real one = 1, scaled = x * <real>M_SQRT2, m, series = 0
+    """With x = 2**n * m and m near 1, log(x) = n log(2) + log(m)."""
+    cdef real one = 1, scaled = x * <real>M_SQRT2, m
     cdef real_bits bits, exponent
-    cdef int term, n
+    cdef int n
     memcpy(&bits, &x, sizeof(real))
     memcpy(&exponent, &scaled, sizeof(real))
     n = <int>(exponent >> FRACTION_BITS) - (127 if REAL_BITS == 32 else 1023)
     bits -= <real_bits>n << FRACTION_BITS
     memcpy(&m, &bits, sizeof(real))
-    cdef real s = (m - one) / (m + one)
-    for term in range(9 if REAL_BITS == 32 else 21, 0, -2):
-        series = series * (s * s) + <real>(2.0 / term)
-    return <real>n * <real>M_LN2 + s * series
+    return <real>n * <real>M_LN2 + log_ratio((m - one) / (m + one))
 
 
 cdef inline real sine_of_turns(real turns) noexcept nogil:

@@ -12,6 +12,7 @@ cdef struct RowNorm:
     real* sums  # [parts, 2, groups, channels]: shares of the weight's and the bias's gradient
     index rows, groups, channels, positions, parts
     double eps
+    bint centres  # RMS norm does not: its mean counts as 0
 
 
 cdef inline (double, double) row_sums(
@@ -56,7 +57,7 @@ cdef inline real standard(real x, Moments m) noexcept nogil:
 
 cdef void normalize_rows(void* data, index start, index stop, char* _scratch) noexcept nogil:
     cdef RowNorm job = (<RowNorm*>data)[0]
-    cdef double total, squares, variance
+    cdef double guess, total, squares, variance
     cdef const real* x
     cdef real* y
     cdef real gamma, beta
@@ -64,8 +65,10 @@ cdef void normalize_rows(void* data, index start, index stop, char* _scratch) no
     cdef index row, first, c, j, n = job.channels * job.positions
     for row in range(start, stop):
         x, y, first = job.x + row * n, job.out + row * n, row % job.groups * job.channels
-        total, squares = row_sums(x, NULL, NULL, n, x[0])
-        job.moments[2 * row], variance = moments_from(x[0], total, squares, n)
+        guess = x[0] if job.centres else 0
+        total, squares = row_sums(x, NULL, NULL, n, guess)
+        total = total if job.centres else 0
+        job.moments[2 * row], variance = moments_from(guess, total, squares, n)
         job.moments[2 * row + 1] = 1 / sqrt(variance + job.eps)
         m = moments_of(job.moments + 2 * row)
         if job.positions == 1:
@@ -80,7 +83,7 @@ cdef void normalize_rows(void* data, index start, index stop, char* _scratch) no
 
 cdef inline void row_gradient(
     const real* x, const real* grad, const real* weight, index channels, index positions,
-    const double* moments, reals dx, reals dweight, reals dbias,
+    const double* moments, bint centres, reals dx, reals dweight, reals dbias,
 ) noexcept nogil:
     """With g = grad * weight:  dx = inv_std * (g - mean(g) - x_hat * mean(g * x_hat))"""
     cdef Moments m = moments_of(moments)
@@ -93,7 +96,7 @@ cdef inline void row_gradient(
         own_total, own_product = row_sums(x + j, grad + j, NULL, positions, moments[0])
         dweight[c], dbias[c] = dweight[c] + own_product * moments[1], dbias[c] + own_total
         total, product = total + weight[c] * own_total, product + weight[c] * own_product
-    cdef real shift = total / n, slope = product * moments[1] / n
+    cdef real shift = total / n if centres else 0, slope = product * moments[1] / n
     if positions == 1:
         for j in range(n):
             dx[j] = m.inv_std * (grad[j] * weight[j] - shift - standard(x[j], m) * slope)
@@ -113,7 +116,8 @@ cdef void row_gradients(void* data, index start, index stop, char* _scratch) noe
         for row in range(job.rows * part // job.parts, job.rows * (part + 1) // job.parts):
             at, first = row * job.channels * job.positions, row % job.groups * job.channels
             row_gradient(job.x + at, job.grad + at, job.weight + first, job.channels, job.positions,
-                         job.moments + 2 * row, job.out + at, sums + first, sums + size + first)
+                         job.moments + 2 * row, job.centres, job.out + at, sums + first,
+                         sums + size + first)
 
 
 cdef int describe_rows(RowNorm* job, x, tuple blocks, weight, moments, out) except -1:
@@ -126,20 +130,20 @@ cdef int describe_rows(RowNorm* job, x, tuple blocks, weight, moments, out) exce
     return 0
 
 
-def group_norm(x, tuple blocks, weight, bias, double eps):
+def group_norm(x, tuple blocks, weight, bias, double eps, bint centres=True):
     """The output, and the moments that backward needs. x must not be empty."""
     cdef RowNorm job
     y, moments = new_like(x), empty((blocks[0], blocks[1], 2), DOUBLE)
     describe_rows(&job, x, blocks, weight, moments, y)
-    job.bias, job.eps = data(bias, job.groups * job.channels), eps
+    job.bias, job.eps, job.centres = data(bias, job.groups * job.channels), eps, centres
     parallel(normalize_rows, &job, job.rows, 2.0 * size_of(y), 0)
     return y, moments
 
 
-def group_norm_backward(grad, x, tuple blocks, weight, moments):
+def group_norm_backward(grad, x, tuple blocks, weight, moments, bint centres=True):
     """dx, and dweight followed by dbias in one array."""
     cdef RowNorm job
-    dx = new_like(x)
+    dx, job.centres = new_like(x), centres
     describe_rows(&job, x, blocks, weight, moments, dx)
     job.parts = 2 * max(1, min(job.rows // job.groups // 32, 8 + job.rows // 8192))
     if size_of(dx) >= LARGE_BATCH:

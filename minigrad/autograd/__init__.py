@@ -4,4 +4,5 @@ from minigrad.autograd.anomaly import AnomalyError, detect_anomaly, set_detect_a
 from minigrad.autograd.checks import GradcheckError, gradcheck, gradgradcheck
 from minigrad.autograd.checks.layer import LayerReport, layercheck
 from minigrad.autograd.function import Function
+from minigrad.compat.typed import Variable
 from minigrad.engine.gradients import backward, grad

@@ -59,6 +59,18 @@ ROWS = [
     Row("tanh", F.tanh, lambda n, c: [(n, c)]),
     Row("relu", F.relu, lambda n, c: [(n, c)]),
     Row("leaky_relu", F.leaky_relu, lambda n, c: [(n, c)]),
+    Row("elu", F.elu, lambda n, c: [(n, c)]),
+    Row("gelu", F.gelu, lambda n, c: [(n, c)]),
+    Row("gelu, by tanh", lambda x: F.gelu(x, "tanh"), lambda n, c: [(n, c)]),
+    Row("silu", F.silu, lambda n, c: [(n, c)]),
+    Row("softplus", F.softplus, lambda n, c: [(n, c)]),
+    Row(
+        "smooth_l1_loss",
+        lambda x, target: F.smooth_l1_loss(x, target, reduction="none"),
+        lambda n, c: [(n, c)] * 2,
+    ),
+    Row("softmax", lambda x: x.softmax(1), lambda n, c: [(n, c)]),
+    Row("log_softmax", lambda x: x.log_softmax(1), lambda n, c: [(n, c)]),
     Row("cross_entropy", _cross_entropy, lambda n, c: [(n, c)]),
     Row(
         "conv2d",
@@ -75,6 +87,11 @@ ROWS = [
         lambda x, weight, bias: F.conv2d(x, weight, bias, 2, 1, groups=len(weight)),
         lambda n, c: [(n, c + 1, 5, 4), (c + 1, 1, 3, 2), (c + 1,)],
     ),
+    Row(
+        "conv_transpose2d",
+        lambda x, weight, bias: F.conv_transpose2d(x, weight, bias, (2, 1), 1, (1, 0), 2, (1, 2)),
+        lambda n, c: [(n, 4, 3, 4), (4, c, 3, 2), (2 * c,)],
+    ),
     Row("max_pool2d", lambda x: F.max_pool2d(x, 3, 2, 1, 1, True), lambda n, c: [(n, c, 6, 5)]),
     Row("avg_pool2d", lambda x: F.avg_pool2d(x, 3, 2, 1, True), lambda n, c: [(n, c, 6, 5)]),
     Row("adaptive_avg_pool2d", lambda x: F.adaptive_avg_pool2d(x, 3), lambda n, c: [(n, c, 5, 4)]),
@@ -83,6 +100,7 @@ ROWS = [
         lambda x, weight, bias: F.layer_norm(x, weight.shape, weight, bias),
         lambda n, c: [(n, c + 2), (c + 2,), (c + 2,)],
     ),
+    Row("rms_norm", lambda x, w: F.rms_norm(x, w.shape, w), lambda n, c: [(n, c + 2), (c + 2,)]),
     Row(
         "group_norm",
         lambda x, weight, bias: F.group_norm(x, 2, weight, bias),

@@ -60,15 +60,29 @@ def _no() -> bool:
     return False
 
 
-def _ignore_seed(seed: int) -> None:
-    """There is no GPU generator to seed."""
+def _nothing(*args: Any, **kwargs: Any) -> None:
+    """There is no GPU to seed, wait for or clear."""
+
+
+def _set_device(chosen: Any) -> None:
+    if not (isinstance(chosen, int) and chosen < 0):  # a negative number means the CPU
+        conversion(device=device(chosen))
+
+
+def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
+    """They always are."""
 
 
 cuda = SimpleNamespace(
-    is_available=_no, device_count=lambda: 0, manual_seed=_ignore_seed, manual_seed_all=_ignore_seed
+    is_available=_no,
+    device_count=lambda: 0,
+    set_device=_set_device,
+    **dict.fromkeys(["manual_seed", "manual_seed_all", "synchronize", "empty_cache"], _nothing),
 )
-accelerator = SimpleNamespace(is_available=_no, current_accelerator=lambda **_: None)
+accelerator = SimpleNamespace(
+    is_available=_no, device_count=cuda.device_count, current_accelerator=_nothing
+)
 backends = SimpleNamespace(
-    mps=SimpleNamespace(is_available=_no),
-    cudnn=SimpleNamespace(deterministic=False, benchmark=False),
+    mps=SimpleNamespace(is_available=_no, is_built=_no),
+    cudnn=SimpleNamespace(deterministic=False, benchmark=False, enabled=True),
 )

@@ -9,12 +9,13 @@ from types import ModuleType, SimpleNamespace
 from typing import Any, cast
 
 _ROOTS = {"torch": "minigrad", "torchvision": "minigrad.vision"}
+_VERSIONS = {"torch": "2.13.0", "torchvision": "0.28.0"}  # those that minigrad matches
 
 # PyTorch's inner modules that scripts import from. Here their names are in the package above.
 _INNER = re.compile(
     r"torch\.nn\.(parameter|modules(\.[a-z]+)?|utils\.clip_grad)"
     r"|torch\.optim\.(optimizer|sgd|adagrad|rmsprop|adadelta|adam|adamw)"
-    r"|torch\.autograd\.(function|grad_mode)"
+    r"|torch\.autograd\.(function|grad_mode|variable)"
     r"|torchvision\.(datasets\.mnist|transforms\.transforms)"
 )
 
@@ -41,6 +42,8 @@ def _counterpart(name: str) -> Any:
     """minigrad's module or namespace for a module of PyTorch's, or None."""
     if name in _ROOTS:
         return importlib.import_module(_ROOTS[name])
+    if name == "torch.multiprocessing":
+        return importlib.import_module("multiprocessing")
     parent_name, _, last = name.rpartition(".")
     parent = _counterpart(parent_name)
     if _INNER.fullmatch(name):
@@ -76,7 +79,9 @@ class _Importer:
             setattr(module, attribute, getattr(ours, attribute))  # found directly next time
             return getattr(ours, attribute)
 
-        public = getattr(ours, "__all__", [name for name in dir(ours) if name[0] != "_"])
+        public = [name for name in dir(ours) if name[0] != "_" and name != "random"]  # not Python's
         vars(module).update(__getattr__=look_up, __dir__=lambda: dir(ours), __all__=public)
+        if module.__name__ in _VERSIONS:
+            vars(module)["__version__"] = _VERSIONS[module.__name__]
         if module.__name__ == "torch.nn.modules.batchnorm":  # how scripts find every BN layer
             vars(module)["_BatchNorm"] = _counterpart("torch.nn").normalization.BatchNorm

@@ -1,11 +1,11 @@
-"""The old way to name a dtype, as in `FloatTensor`."""
+"""The old classes of tensors: `FloatTensor` and its kin, and `Variable`."""
 
 from typing import Any
 
 import numpy as np
 
 from minigrad.engine import DType, Tensor, Value
-from minigrad.engine.dtypes import FLOAT32, INT64
+from minigrad.engine.dtypes import set_default_dtype
 
 _TYPE_NAMES = {
     "float32": "Float",
@@ -33,7 +33,14 @@ def dtype_named(kind: Any) -> DType:
     return result
 
 
-def _typed(name: str, dtype: DType) -> type:
+def set_default_tensor_type(t: Any) -> None:
+    """`set_default_dtype`, for FloatTensor or DoubleTensor."""
+    set_default_dtype(dtype_named(t))
+
+
+def _typed(name: str) -> type:
+    dtype = dtype_named(name)
+
     class Constructor(type):
         def __call__(cls, *args: Any) -> Tensor:
             return Value.tensor_class(*args, dtype=dtype)
@@ -44,4 +51,20 @@ def _typed(name: str, dtype: DType) -> type:
     return Constructor(name, (), {"__doc__": f"Like `Tensor(...)`, in {dtype}."})
 
 
-FloatTensor, LongTensor = _typed("FloatTensor", FLOAT32), _typed("LongTensor", INT64)
+FloatTensor, DoubleTensor = _typed("FloatTensor"), _typed("DoubleTensor")
+LongTensor, IntTensor = _typed("LongTensor"), _typed("IntTensor")
+ByteTensor, BoolTensor = _typed("ByteTensor"), _typed("BoolTensor")
+
+
+class _IsTensor(type):
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, Tensor)
+
+
+class Variable(metaclass=_IsTensor):
+    """Once a tensor had to be wrapped in this to get a gradient. It gives a new leaf."""
+
+    def __new__(cls, data: Tensor, requires_grad: bool = False, volatile: bool = False) -> Any:
+        if not isinstance(data, Tensor):
+            raise TypeError(f"Variable() expects a Tensor, got {type(data).__name__}")
+        return data.detach().requires_grad_(requires_grad)

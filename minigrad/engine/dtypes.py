@@ -16,3 +16,19 @@ def check_dtype(dtype: Any) -> DType:
         names = ", ".join(sorted(map(str, DTYPES)))
         raise TypeError(f"minigrad has no tensors of dtype {result}; it has {names}")
     return result
+
+
+_default = FLOAT32
+
+
+def get_default_dtype() -> DType:
+    """The dtype of Python's floats, and of new layers."""
+    return _default
+
+
+def set_default_dtype(d: Any) -> None:
+    """Make that float32 or float64."""
+    global _default
+    if not isinstance(d, np.dtype) or d not in (FLOAT32, FLOAT64):
+        raise TypeError(f"the default dtype is minigrad.float32 or minigrad.float64, not {d!r}")
+    _default = d

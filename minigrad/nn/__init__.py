@@ -1,12 +1,44 @@
 """Layers and losses, as modules."""
 
-from minigrad.nn import functional, init, utils
+from minigrad.nn import functional, init, parallel, utils
+from minigrad.nn.activations import (
+    ELU,
+    GELU,
+    SELU,
+    LeakyReLU,
+    LogSoftmax,
+    ReLU,
+    Sigmoid,
+    SiLU,
+    Softmax,
+    Softplus,
+    Tanh,
+)
+from minigrad.nn.collections import ModuleDict, ParameterDict, ParameterList
 from minigrad.nn.containers import ModuleList, Sequential
-from minigrad.nn.criteria import BCELoss, BCEWithLogitsLoss, CrossEntropyLoss, MSELoss, NLLLoss
-from minigrad.nn.layers import Conv2d, Embedding, Linear
+from minigrad.nn.convolutions import Conv1d, Conv2d, ConvTranspose2d
+from minigrad.nn.criteria import (
+    BCELoss,
+    BCEWithLogitsLoss,
+    CrossEntropyLoss,
+    L1Loss,
+    MSELoss,
+    NLLLoss,
+    SmoothL1Loss,
+)
+from minigrad.nn.layers import Embedding, Linear
 from minigrad.nn.lazy import LazyBatchNorm1d, LazyBatchNorm2d, LazyConv2d, LazyLinear
 from minigrad.nn.module import Module, Parameter
-from minigrad.nn.normalization import BatchNorm1d, BatchNorm2d, BatchNorm3d, GroupNorm, LayerNorm
+from minigrad.nn.normalization import (
+    BatchNorm1d,
+    BatchNorm2d,
+    BatchNorm3d,
+    GroupNorm,
+    InstanceNorm2d,
+    LayerNorm,
+    RMSNorm,
+)
+from minigrad.nn.parallel import DataParallel
 from minigrad.nn.stateless import (
     AdaptiveAvgPool2d,
     AvgPool2d,
@@ -14,12 +46,9 @@ from minigrad.nn.stateless import (
     Dropout2d,
     Flatten,
     Identity,
-    LeakyReLU,
     LocalResponseNorm,
-    LogSoftmax,
     MaxPool2d,
-    ReLU,
-    Sigmoid,
-    Softmax,
-    Tanh,
+    ReflectionPad2d,
+    Unflatten,
+    Upsample,
 )

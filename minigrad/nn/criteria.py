@@ -23,16 +23,42 @@ class Loss(Module):
         self.register_buffer("weight", weight)
 
 
-class MSELoss(Loss):
-    """(input - target) ** 2"""
-
+class Distance(Loss):
     def __init__(
         self, size_average: Any = None, reduce: Any = None, reduction: str = "mean"
     ) -> None:
         super().__init__(None, size_average, reduce, reduction)
 
+
+class MSELoss(Distance):
+    """(input - target) ** 2"""
+
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.mse_loss(input, target, reduction=self.reduction)
+
+
+class L1Loss(Distance):
+    """|input - target|"""
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        return F.l1_loss(input, target, reduction=self.reduction)
+
+
+class SmoothL1Loss(Distance):
+    """|input - target| - beta / 2, with a parabola in place of its kink."""
+
+    def __init__(
+        self,
+        size_average: Any = None,
+        reduce: Any = None,
+        reduction: str = "mean",
+        beta: float = 1.0,
+    ) -> None:
+        super().__init__(size_average, reduce, reduction)
+        self.beta = beta
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        return F.smooth_l1_loss(input, target, reduction=self.reduction, beta=self.beta)
 
 
 class BCELoss(Loss):

@@ -3,6 +3,9 @@
 import math
 from typing import Any
 
+import numpy as np
+
+from minigrad.engine import compute
 from minigrad.tensors.switches import no_grad
 from minigrad.tensors.tensor import Tensor
 
@@ -38,7 +41,9 @@ def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Any = No
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     """The factor that makes up for how much a nonlinearity shrinks its input."""
     slope = 0.01 if param is None else param
-    gains = dict.fromkeys(["linear", "conv1d", "conv2d", "conv3d", "sigmoid"], 1.0)
+    gains = dict.fromkeys(
+        ["linear", "conv1d", "conv2d", "conv3d", "conv_transpose2d", "sigmoid"], 1.0
+    )
     gains |= {"tanh": 5 / 3, "relu": math.sqrt(2), "selu": 0.75}
     gains["leaky_relu"] = math.sqrt(2 / (1 + slope**2))
     if nonlinearity not in gains:
@@ -92,3 +97,23 @@ def kaiming_uniform_(
     """Uniform, with variance gain**2 / fan."""
     bound = math.sqrt(3) * _kaiming_std(tensor, a, mode, nonlinearity)
     return uniform_(tensor, -bound, bound, generator)
+
+
+def _orthonormal_columns(tall: Any) -> Any:
+    q, r = np.linalg.qr(tall)
+    return q * np.sign(r.diagonal())  # or some directions would be likelier than others
+
+
+def orthogonal_(tensor: Tensor, gain: float = 1, generator: Any = None) -> Tensor:
+    """Fill with orthonormal rows, or columns if there are fewer of those, times `gain`."""
+    columns, rows = _fans(tensor)[0], len(tensor)
+    noise = tensor.new_empty(rows, columns).normal_(generator=generator)
+    q = compute(_orthonormal_columns, noise.T if rows < columns else noise)
+    with no_grad():
+        return tensor.copy_((q.T if rows < columns else q).reshape(tensor.shape) * gain)
+
+
+# Their old names.
+constant, normal, uniform, orthogonal = constant_, normal_, uniform_, orthogonal_
+xavier_normal, xavier_uniform = xavier_normal_, xavier_uniform_
+kaiming_normal, kaiming_uniform = kaiming_normal_, kaiming_uniform_

@@ -4,7 +4,8 @@ import math
 from typing import Any, ClassVar
 
 from minigrad._kernels import last_written, mark_written
-from minigrad.nn.layers import Conv2d, Linear
+from minigrad.nn.convolutions import Conv2d
+from minigrad.nn.layers import Linear
 from minigrad.nn.module import Module
 from minigrad.nn.normalization import BatchNorm1d, BatchNorm2d
 from minigrad.ops.operands import check_tensors

@@ -10,15 +10,21 @@ from minigrad.compat.names import reduction_of
 from minigrad.engine import Array, Op
 from minigrad.engine.dtypes import INT64
 from minigrad.ops.cross_entropy import CrossEntropy, divided_sum, negative_picks
+from minigrad.ops.curves import SmoothAbs
 from minigrad.ops.maths import where
 from minigrad.ops.operands import as_float, check_floats, check_tensors
 from minigrad.tensors.tensor import Tensor
 
 
-def _reduced(losses: Tensor, reduction: str, divisor: Any = None) -> Tensor:
+def _reduced(name: str, losses: Tensor, reduction: str, divisor: Any = None) -> Tensor:
+    """The last op, which `grad_fn` shows, gets the loss's name."""
     if reduction == "mean":
-        return as_float(losses).mean() if divisor is None else divided_sum(losses, divisor)
-    return losses.sum() if reduction == "sum" else losses
+        losses = as_float(losses).mean() if divisor is None else divided_sum(losses, divisor)
+    elif reduction == "sum":
+        losses = losses.sum()
+    if losses.grad_fn is not None:
+        losses.grad_fn.name = name.__str__  # type: ignore[method-assign]
+    return losses
 
 
 def _check_scores(name: str, scores: Tensor, target: Tensor, weight: Tensor | None) -> None:
@@ -86,7 +92,7 @@ def nll_loss(
     losses = negative_picks(scores, labels, ignore_index)
     losses, divisor = _weighted(losses, labels, weight, ignore_index)
     reduction = reduction_of(reduction, size_average, reduce)
-    return _reduced(losses.reshape(target.shape), reduction, divisor)
+    return _reduced("NllLoss", losses.reshape(target.shape), reduction, divisor)
 
 
 def cross_entropy(
@@ -105,7 +111,9 @@ def cross_entropy(
     if not 0 <= label_smoothing <= 1:
         raise RuntimeError(f"label_smoothing must be between 0 and 1, got {label_smoothing}")
     if target.array.shape == input.array.shape and input.array.ndim:
-        return _reduced(_soft_cross_entropy(input, target, weight, label_smoothing), reduction)
+        return _reduced(
+            "CrossEntropy", _soft_cross_entropy(input, target, weight, label_smoothing), reduction
+        )
 
     logits, labels = _labelled_rows(input, target, weight)
     if weight is None and not label_smoothing and reduction != "none":
@@ -116,7 +124,7 @@ def cross_entropy(
         uniform = _soft_cross_entropy(logits, logits.new_zeros(logits.shape), weight, 1)
         uniform = where(labels == ignore_index, 0, uniform)
         losses = (1 - label_smoothing) * losses + label_smoothing * uniform
-    return _reduced(losses.reshape(target.shape), reduction, divisor)
+    return _reduced("CrossEntropy", losses.reshape(target.shape), reduction, divisor)
 
 
 def _soft_cross_entropy(
@@ -144,14 +152,47 @@ def mse_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """(input - target) ** 2"""
-    check_tensors("mse_loss", input, target)
-    if input.shape != target.shape:
+    losses = _difference("mse_loss", input, target) ** 2
+    return _reduced("MseLoss", losses, reduction_of(reduction, size_average, reduce))
+
+
+def l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """|input - target|"""
+    losses = _difference("l1_loss", input, target).abs()
+    return _reduced("L1Loss", losses, reduction_of(reduction, size_average, reduce))
+
+
+def smooth_l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    beta: float = 1.0,
+) -> Tensor:
+    """|input - target| - beta / 2, with a parabola in place of its kink."""
+    if not beta >= 0:
+        raise RuntimeError(f"smooth_l1_loss() expects beta >= 0, got {beta}")
+    difference = as_float(_difference("smooth_l1_loss", input, target))
+    losses = SmoothAbs(beta).apply(difference) if beta else difference.abs()
+    return _reduced("SmoothL1Loss", losses, reduction_of(reduction, size_average, reduce))
+
+
+def _difference(name: str, input: Tensor, target: Tensor) -> Tensor:
+    check_tensors(name, input, target)
+    if input.array.shape != target.array.shape:
         warnings.warn(
             f"input of shape {input.array.shape} and target of shape {target.array.shape} "
             "will be broadcast, which is most likely a mistake",
-            stacklevel=2,
+            stacklevel=3,
         )
-    return _reduced((input - target) ** 2, reduction_of(reduction, size_average, reduce))
+    return input - target
 
 
 def _check_same_shape(input: Tensor, target: Tensor) -> None:
@@ -165,6 +206,8 @@ class BinaryCrossEntropy(Op):
     """A primitive of its own, so that it stays finite at 0 and 1, and so does its gradient."""
 
     def forward(self, p: Array, target: Array) -> Any:
+        if not ((p >= 0) & (p <= 1) & (target >= 0) & (target <= 1)).all():
+            raise RuntimeError("input and target must be between 0 and 1: is a sigmoid missing?")
         self.save(p=p, target=target)
         return -target * np.log(p).clip(-100) - (1 - target) * np.log1p(-p).clip(-100)
 
@@ -185,11 +228,9 @@ def binary_cross_entropy(
     """-target * log(input) - (1 - target) * log(1 - input), for probabilities."""
     check_floats("binary_cross_entropy", input, target)
     _check_same_shape(input, target)
-    if not ((input >= 0) & (input <= 1) & (target >= 0) & (target <= 1)).all():
-        raise RuntimeError("input and target must be between 0 and 1: is a sigmoid missing?")
     losses = BinaryCrossEntropy().apply(input, target)
     losses = losses if weight is None else losses * weight.expand(losses.shape)
-    return _reduced(losses, reduction_of(reduction, size_average, reduce))
+    return _reduced("BinaryCrossEntropy", losses, reduction_of(reduction, size_average, reduce))
 
 
 def binary_cross_entropy_with_logits(
@@ -213,4 +254,6 @@ def binary_cross_entropy_with_logits(
     log_yes = log_yes if pos_weight is None else log_yes * pos_weight.expand(input.shape)
     losses = -target * log_yes - (1 - target) * log_no
     losses = losses if weight is None else losses * weight.expand(losses.shape)
-    return _reduced(losses, reduction_of(reduction, size_average, reduce))
+    return _reduced(
+        "BinaryCrossEntropyWithLogits", losses, reduction_of(reduction, size_average, reduce)
+    )

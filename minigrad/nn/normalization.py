@@ -1,4 +1,4 @@
-"""Normalization layers. Their constructors also take `dtype` and `device`."""
+"""Normalization layers."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -25,8 +25,8 @@ class Affine(Module):
                 init.constant_(parameter, value)
 
 
-class BatchNorm(Affine):
-    """Normalises each channel over the batch in training, and by running statistics in eval mode.
+class ChannelNorm(Affine):
+    """gamma, beta and running statistics for each channel.
 
     `momentum` is the weight of each new batch in those; None weights all batches alike.
     """
@@ -39,7 +39,7 @@ class BatchNorm(Affine):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        own_check = cls._check_input_dim is not BatchNorm._check_input_dim
+        own_check = cls._check_input_dim is not ChannelNorm._check_input_dim
         cls._dims_known_to_pass = () if own_check else tuple(getattr(cls, "shapes", ()))
 
     def __init__(
@@ -49,10 +49,12 @@ class BatchNorm(Affine):
         momentum: float | None = 0.1,
         affine: bool = True,
         track_running_stats: bool = True,
+        device: Any = None,
+        dtype: Any = None,
         *,
         bias: bool = True,
-        **to: Any,
     ) -> None:
+        to = {"device": device, "dtype": dtype}
         self.num_features, self.eps, self.momentum = num_features, eps, momentum
         self.affine, self.track_running_stats = affine, track_running_stats
         track = track_running_stats
@@ -68,18 +70,6 @@ class BatchNorm(Affine):
             hint = ". For one example, use x.unsqueeze(0)" * (input.ndim + 1 == min(self.shapes))
             raise ValueError(f"expected input of shape {expected}, got {input.array.shape}{hint}")
 
-    def forward(self, input: Tensor) -> Tensor:
-        if not isinstance(input, Tensor) or input.array.ndim not in self._dims_known_to_pass:
-            self._check_input_dim(input)
-        mean, variance = self.running_mean, self.running_var
-        batches = self.num_batches_tracked if self.training else None
-        if self.training and not self.track_running_stats:
-            mean = variance = batches = None
-        training, weight, bias = self.training or mean is None, self.weight, self.bias
-        return F.batch_norm(
-            input, mean, variance, weight, bias, training, self.momentum, self.eps, batches=batches
-        )
-
     def reset_running_stats(self) -> None:
         starts = (self.running_mean, 0), (self.running_var, 1), (self.num_batches_tracked, 0)
         for buffer, value in starts:
@@ -94,6 +84,22 @@ class BatchNorm(Affine):
         return (
             f"{self.num_features}, eps={self.eps}, momentum={self.momentum}, affine={self.affine}, "
             f"bias={self.bias is not None}, track_running_stats={self.track_running_stats}"
+        )
+
+
+class BatchNorm(ChannelNorm):
+    """Normalises each channel over the batch, or in eval mode by its running statistics."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not isinstance(input, Tensor) or input.array.ndim not in self._dims_known_to_pass:
+            self._check_input_dim(input)
+        mean, variance = self.running_mean, self.running_var
+        batches = self.num_batches_tracked if self.training else None
+        if self.training and not self.track_running_stats:
+            mean = variance = batches = None
+        training, weight, bias = self.training or mean is None, self.weight, self.bias
+        return F.batch_norm(
+            input, mean, variance, weight, bias, training, self.momentum, self.eps, batches=batches
         )
 
 
@@ -115,6 +121,58 @@ class BatchNorm3d(BatchNorm):
     shapes = {5: "(N, C, D, H, W)"}
 
 
+class InstanceNorm2d(ChannelNorm):
+    """Normalises each channel of each image."""
+
+    shapes = {3: "(C, H, W)", 4: "(N, C, H, W)"}
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = False,
+        track_running_stats: bool = False,
+        *to: Any,
+        **options: Any,
+    ) -> None:
+        super().__init__(num_features, eps, momentum, affine, track_running_stats, *to, **options)
+
+    def forward(self, input: Tensor) -> Tensor:
+        self._check_input_dim(input)
+        if input.ndim == 3:
+            return self.forward(input[None])[0]
+        if self.affine and input.shape[1] != self.num_features:
+            raise ValueError(f"expected {self.num_features} channels, got {input.array.shape}")
+        tensors = self.running_mean, self.running_var, self.weight, self.bias
+        measures = self.training or not self.track_running_stats
+        return F.instance_norm(input, *tensors, measures, self.momentum or 0, self.eps)
+
+
+class RMSNorm(Affine):
+    """Divides each example by the root of its mean square over the last dimensions."""
+
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        eps: float | None = None,
+        elementwise_affine: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        self.normalized_shape = shape = sizes_of([normalized_shape])
+        self.eps, self.elementwise_affine = eps, elementwise_affine
+        super().__init__(shape, elementwise_affine, False, device=device, dtype=dtype)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.rms_norm(input, self.normalized_shape, self.weight, self.eps)
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.normalized_shape}, eps={self.eps}, elementwise_affine={self.elementwise_affine}"
+        )
+
+
 class LayerNorm(Affine):
     """Normalises each example over its last dimensions."""
 
@@ -124,11 +182,12 @@ class LayerNorm(Affine):
         eps: float = 1e-5,
         elementwise_affine: bool = True,
         bias: bool = True,
-        **to: Any,
+        device: Any = None,
+        dtype: Any = None,
     ) -> None:
-        self.normalized_shape = sizes_of([normalized_shape])
+        self.normalized_shape = shape = sizes_of([normalized_shape])
         self.eps, self.elementwise_affine = eps, elementwise_affine
-        super().__init__(self.normalized_shape, elementwise_affine, bias, **to)
+        super().__init__(shape, elementwise_affine, bias, device=device, dtype=dtype)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
@@ -147,15 +206,16 @@ class GroupNorm(Affine):
         num_channels: int,
         eps: float = 1e-5,
         affine: bool = True,
+        device: Any = None,
+        dtype: Any = None,
         *,
         bias: bool = True,
-        **to: Any,
     ) -> None:
         if num_groups < 1 or num_channels % num_groups:
             raise ValueError(f"{num_channels} channels cannot be cut into {num_groups} groups")
         self.num_groups, self.num_channels = num_groups, num_channels
         self.eps, self.affine = eps, affine
-        super().__init__([num_channels], affine, bias, **to)
+        super().__init__([num_channels], affine, bias, device=device, dtype=dtype)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)

@@ -32,74 +32,55 @@ class Flatten(Module):
         return f"start_dim={self.start_dim}, end_dim={self.end_dim}"
 
 
-class WithoutOptions(Module):
-    def __init__(self, *mistaken: Any) -> None:
-        for value in mistaken:
-            option(self, value)
-        if mistaken:
-            raise TypeError(f"{type(self).__name__}() takes no arguments")
+class Unflatten(Module):
+    """Splits one dimension into several."""
 
-
-class Sigmoid(WithoutOptions):
-    """1 / (1 + exp(-input))"""
+    def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:
+        self.dim, self.unflattened_size = option(self, dim), unflattened_size
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.sigmoid(input)
-
-
-class Tanh(WithoutOptions):
-    """The hyperbolic tangent."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.tanh(input)
-
-
-class ReLU(Module):
-    """max(input, 0)"""
-
-    def __init__(self, inplace: bool = False) -> None:
-        self.inplace = option(self, inplace)
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.relu(input, self.inplace)
+        return Tensor.unflatten(input, self.dim, self.unflattened_size)
 
     def extra_repr(self) -> str:
-        return "inplace=True" if self.inplace else ""
+        return f"dim={self.dim}, unflattened_size={self.unflattened_size}"
 
 
-class LeakyReLU(Module):
-    """input where it is positive, else negative_slope * input"""
+class Upsample(Module):
+    """Resizes images, by "nearest" or "bilinear"."""
 
-    def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
-        self.negative_slope, self.inplace = option(self, negative_slope), inplace
+    def __init__(
+        self,
+        size: Any = None,
+        scale_factor: Any = None,
+        mode: str = "nearest",
+        align_corners: bool | None = None,
+        recompute_scale_factor: bool | None = None,
+    ) -> None:
+        self.size, self.scale_factor, self.mode = option(self, size), scale_factor, mode
+        self.align_corners, self.recompute_scale_factor = align_corners, recompute_scale_factor
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.leaky_relu(input, self.negative_slope, self.inplace)
+        options = self.mode, self.align_corners, self.recompute_scale_factor
+        return F.interpolate(input, self.size, self.scale_factor, *options)
 
     def extra_repr(self) -> str:
-        return f"negative_slope={self.negative_slope}" + (", inplace=True" if self.inplace else "")
+        factor = self.scale_factor
+        factor = float(factor) if isinstance(factor, int) else factor
+        text = f"size={self.size}" if factor is None else f"scale_factor={factor}"
+        return f"{text}, mode={self.mode!r}"
 
 
-class AlongDim(Module):
-    def __init__(self, dim: int | None = None) -> None:
-        self.dim = option(self, dim)
+class ReflectionPad2d(Module):
+    """Pads images with their mirror image: by one number, or (left, right, top, bottom)."""
+
+    def __init__(self, padding: int | Sequence[int]) -> None:
+        self.padding = tuple(padding) if isinstance(padding, Sequence) else (padding,) * 4
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.pad(input, self.padding, "reflect")
 
     def extra_repr(self) -> str:
-        return f"dim={self.dim}"
-
-
-class Softmax(AlongDim):
-    """exp(input), scaled to sum to 1 along a dimension."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.softmax(input, self.dim)
-
-
-class LogSoftmax(AlongDim):
-    """log(softmax(input)), computed safely."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.log_softmax(input, self.dim)
+        return str(self.padding)
 
 
 class LocalResponseNorm(Module):

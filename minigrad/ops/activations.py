@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
-import numpy as np
-
 from minigrad._kernels import kernels
-from minigrad.compat.names import numpy_names
-from minigrad.engine import Array, DType, Fused, Tensor, compute, wrap
+from minigrad.engine import Array, Fused, Tensor, wrap
 from minigrad.ops.inplace import update
 from minigrad.ops.maths import where
-from minigrad.ops.operands import as_float, axes_of, check_floats, check_tensors
-from minigrad.ops.reduce import floats
+from minigrad.ops.operands import as_float, check_floats, check_tensors
 
 
 class Activation(Fused):
@@ -101,28 +96,3 @@ def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = Fals
     check_floats("leaky_relu", input)
     op = LeakyReLU(negative_slope)
     return update(input, op.apply) if inplace else op.apply(input)
-
-
-def _shifted(name: str, x: Tensor, dim: int | None, dtype: DType | None) -> tuple[Tensor, int]:
-    """x minus its maximum, so that exp cannot overflow. No derivative of softmax sees a shift."""
-    x = floats(name, x, dtype).contiguous()
-    if dim is None:  # PyTorch's old default, which lessons still rely on
-        dim = 0 if x.ndim in (0, 1, 3) else 1
-    if x.numel():
-        x = x - compute(functools.partial(np.max, keepdims=True), x, axes_of(dim, x.ndim))
-    return x, dim
-
-
-@numpy_names
-def softmax(input: Tensor, dim: int | None = None, dtype: DType | None = None) -> Tensor:
-    """exp(input), scaled to sum to 1 along a dimension."""
-    x, dim = _shifted("softmax", input, dim, dtype)
-    e = x.exp()
-    return e / e.sum(dim, True)
-
-
-@numpy_names
-def log_softmax(input: Tensor, dim: int | None = None, dtype: DType | None = None) -> Tensor:
-    """log(softmax(input)), computed safely."""
-    x, dim = _shifted("log_softmax", input, dim, dtype)
-    return x - x.exp().sum(dim, True).log()

@@ -36,6 +36,13 @@ ge = _binary("ge", np.greater_equal, ">=")
 bitwise_and = _binary("bitwise_and", np.bitwise_and, "&")
 bitwise_or = _binary("bitwise_or", np.bitwise_or, "|")
 bitwise_xor = _binary("bitwise_xor", np.bitwise_xor, "^")
+logical_and = _binary("logical_and", np.logical_and, "and")
+logical_or = _binary("logical_or", np.logical_or, "or")
+
+
+def logical_not(input: Tensor) -> Tensor:
+    """not input, for each element."""
+    return eq(input, 0)
 
 
 def bitwise_not(input: Tensor) -> Tensor:
@@ -55,17 +62,30 @@ def isfinite(input: Tensor) -> Tensor:
     return compute(np.isfinite, input)
 
 
+def isinf(input: Tensor) -> Tensor:
+    """Which elements are infinite."""
+    check_tensors("isinf", input)
+    return compute(np.isinf, input)
+
+
 def equal(input: Tensor, other: Tensor) -> bool:
     """Whether two tensors have the same shape and elements."""
     check_tensors("equal", input, other)
     return input.shape == other.shape and bool(eq(input, other).all())
 
 
+def isclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Tensor:
+    """Where |input - other| <= atol + rtol * |other|."""
+    check_tensors("isclose", input, other)
+    if input.dtype != other.dtype:
+        raise RuntimeError(f"expected one dtype to compare, got {input.dtype} and {other.dtype}")
+    return _compared(lambda a, b: np.isclose(a, b, rtol, atol, equal_nan), input, other)
+
+
 def allclose(
     input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> bool:
-    """Whether |input - other| <= atol + rtol * |other| everywhere."""
-    check_tensors("allclose", input, other)
-    if input.dtype != other.dtype:
-        raise RuntimeError(f"allclose() expects one dtype, got {input.dtype} and {other.dtype}")
-    return bool(_compared(lambda a, b: np.allclose(a, b, rtol, atol, equal_nan), input, other))
+    """Whether `isclose` holds everywhere."""
+    return bool(isclose(input, other, rtol, atol, equal_nan).all())

@@ -7,7 +7,7 @@ from typing import Any
 from minigrad._kernels import empty, kernels, to_first
 from minigrad.engine import Array, Fused, Shape, Tensor
 from minigrad.ops.layout import channels_last, contiguous
-from minigrad.ops.operands import Pair, check_floats, check_tensors, pair_of
+from minigrad.ops.operands import Pair, check_floats, check_tensors, pair_of, sizes_of
 from minigrad.ops.padding import pad
 from minigrad.ops.windows import Window, spans, unfold
 
@@ -46,7 +46,7 @@ class Conv2d(Fused):
         return None if dx is None else to_first(dx), dweight, dbias
 
     def convolve_back(self, grad: Array) -> tuple[Any, Any]:
-        by_group = grad.reshape(*grad.shape[:3], self.groups, -1).transpose(3, 0, 1, 2, 4)
+        by_group = self.by_group(grad)
         dweight = self.weight_gradient(by_group) if self.needs[1] else None
         dx = self.input_gradient(by_group, self.saved("weight")) if self.needs[0] else None
         return dx, dweight
@@ -70,6 +70,10 @@ class Conv2d(Fused):
         if top or left:
             return kernel.frame(dx, height - 2 * top, width - 2 * left, -top, -left)
         return dx
+
+    def by_group(self, images: Array) -> Array:
+        """[G, N, H, W, channels]"""
+        return images.reshape(*images.shape[:3], self.groups, -1).transpose(3, 0, 1, 2, 4)
 
     def grouped(self, weight: Array) -> Array:
         """[G, O, C, KH, KW]"""
@@ -157,9 +161,7 @@ def conv2d(
         return conv2d(input[None], weight, bias, stride, padding, dilation, groups)[0]
     stride, dilation = pair_of("stride", stride, 1), pair_of("dilation", dilation, 1)
     if isinstance(padding, str):
-        if padding != "valid" and (padding != "same" or stride != (1, 1)):
-            raise RuntimeError(f"padding {padding!r} must be 'valid' or, at stride 1, 'same'")
-        rows, columns = (d * (k - 1) * (padding == "same") for d, k in zip(dilation, w[2:]))
+        rows, columns = named_padding(padding, w[2:], stride, dilation)
         if rows % 2 or columns % 2:
             input = pad(input, (0, columns % 2, 0, rows % 2))
         padding = rows // 2, columns // 2
@@ -172,6 +174,37 @@ def conv2d(
         return WinogradConv2d(window, groups).apply(input, weight, bias)
     op = DepthwiseConv2d if 1 < groups == x[1] == w[0] else Conv2d
     return op(window, groups).apply(input, weight, bias)
+
+
+def named_padding(
+    name: str, size: Shape, stride: Shape, dilation: Shape, error: type[Exception] = RuntimeError
+) -> list[int]:
+    """How much "same" or "valid" adds along each axis, on both sides together."""
+    if name != "valid" and (name != "same" or max(stride) != 1):
+        raise error(f"padding {name!r} must be 'valid' or, at stride 1, 'same'")
+    return [d * (k - 1) * (name == "same") for d, k in zip(dilation, size)]
+
+
+def conv1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Pair = 1,
+    padding: Pair | str = 0,
+    dilation: Pair = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Convolve (N, C, L) with weight (out, C / groups, K), as images of one row."""
+    check_tensors("conv1d", input, weight)
+    x, w = input.array.shape, weight.array.shape
+    if len(w) != 3 or len(x) not in (2, 3) or x[-2] != w[1] * groups:
+        raise RuntimeError(
+            f"conv1d() expects input (N, C, L) and a weight (out, C / groups, K), got {x} and {w}"
+        )
+    stride, dilation = (1, *sizes_of([stride])), (1, *sizes_of([dilation]))
+    padding = padding if isinstance(padding, str) else (0, *sizes_of([padding]))
+    rows = conv2d(input.unsqueeze(-2), weight.unsqueeze(2), bias, stride, padding, dilation, groups)
+    return rows.squeeze(-2)
 
 
 def _check_shapes(x: Shape, w: Shape, bias: Tensor | None, groups: int) -> None:

@@ -1,4 +1,4 @@
-"""Normalising within each example: layer norm, group norm and local response norm."""
+"""Normalising within each example: layer, group, instance, RMS and local response norm."""
 
 from __future__ import annotations
 
@@ -10,7 +10,9 @@ import numpy as np
 
 from minigrad._kernels import kernels
 from minigrad.engine import Array, Fused, Shape, Tensor
+from minigrad.ops.batch_norm import batch_norm
 from minigrad.ops.layout import contiguous
+from minigrad.ops.norms import Centre
 from minigrad.ops.operands import check_floats, sizes_of
 from minigrad.ops.padding import pad
 
@@ -19,6 +21,8 @@ class GroupNorm(Fused):
     """See x as `blocks` = [examples, groups, channels in a group, positions], and normalise each
     group of each example. Weight and bias have a value for each channel."""
 
+    centres = True
+
     def __init__(self, blocks: Shape, eps: float) -> None:
         if not hasattr(eps, "__float__"):
             raise TypeError(f"eps must be a number, got {type(eps).__name__}")
@@ -26,7 +30,7 @@ class GroupNorm(Fused):
 
     def twin(self, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
         groups, per_channel = x.double().reshape(self.blocks), (*self.blocks[1:3], 1)
-        centred = groups - groups.mean((2, 3), keepdim=True)
+        centred = Centre((2, 3)).apply(groups) if self.centres else groups
         y = centred / ((centred**2).mean((2, 3), keepdim=True) + self.eps).sqrt()
         y = y if weight is None else y * weight.reshape(per_channel)
         y = y if bias is None else y + bias.reshape(per_channel)
@@ -40,7 +44,8 @@ class GroupNorm(Fused):
     def forward(self, x: Array, weight: Array | None, bias: Array | None) -> Any:
         rows = contiguous(x)
         gamma, beta = self.or_default(weight, 1, x), self.or_default(bias, 0, x)
-        y, moments = kernels[x.dtype].group_norm(rows, self.blocks, gamma, beta, self.eps)
+        kernel = kernels[x.dtype]
+        y, moments = kernel.group_norm(rows, self.blocks, gamma, beta, self.eps, self.centres)
         self.save(x=x, weight=weight, bias=bias, rows=rows, gamma=gamma, moments=moments)
         self.bias_shape = beta.shape
         return y
@@ -48,9 +53,15 @@ class GroupNorm(Fused):
     def gradients(self, grad: Array) -> tuple[Array, ...]:
         rows, gamma, moments = self.saved("rows"), self.saved("gamma"), self.saved("moments")
         kernel = kernels[grad.dtype]
-        dx, both = kernel.group_norm_backward(contiguous(grad), rows, self.blocks, gamma, moments)
+        dx, both = kernel.group_norm_backward(
+            contiguous(grad), rows, self.blocks, gamma, moments, self.centres
+        )
         dweight, dbias = both[: gamma.size].copy(), both[gamma.size :].copy()
         return dx, dweight.reshape(gamma.shape), dbias.reshape(self.bias_shape)
+
+
+class RMSNorm(GroupNorm):
+    centres = False
 
 
 def _normalize(op: GroupNorm, x: Tensor, expected: Shape, *parameters: Tensor | None) -> Tensor:
@@ -88,11 +99,53 @@ def layer_norm(
 ) -> Tensor:
     """Normalise over the last dimensions, whose sizes are `normalized_shape`."""
     check_floats("layer_norm", input, weight, bias)
-    shape, last = input.array.shape, sizes_of([normalized_shape])
+    last, blocks = _trailing(input, normalized_shape)
+    return _normalize(GroupNorm(blocks, eps), input, last, weight, bias)
+
+
+def _trailing(x: Tensor, normalized_shape: Sequence[int]) -> tuple[Shape, Shape]:
+    """Those sizes, and the blocks in which they are one group."""
+    shape, last = x.array.shape, sizes_of([normalized_shape])
     if not last or shape[-len(last) :] != last:
         raise RuntimeError(f"expected input whose shape ends in {last}, got {shape}")
-    blocks = math.prod(shape[: -len(last)]), 1, math.prod(last), 1
-    return _normalize(GroupNorm(blocks, eps), input, last, weight, bias)
+    return last, (math.prod(shape[: -len(last)]), 1, math.prod(last), 1)
+
+
+def instance_norm(
+    input: Tensor,
+    running_mean: Any = None,
+    running_var: Any = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each channel of each example in (N, C, ...), or by the running statistics."""
+    check_floats("instance_norm", input, running_mean, running_var)
+    if not use_input_stats:
+        return batch_norm(input, running_mean, running_var, weight, bias, eps=eps)
+    if input.ndim < 3 or math.prod(input.shape[2:]) == 1:
+        raise ValueError(f"expected more than 1 pixel in each channel, got {input.array.shape}")
+    output = group_norm(input, input.shape[1], weight, bias, eps)
+    if running_mean is not None and running_var is not None and input.numel():
+        x, pixels = input.detach(), tuple(range(2, input.ndim))
+        running_mean.add_(x.mean(pixels).mean(0) - running_mean, alpha=momentum)
+        running_var.add_(x.var(pixels).mean(0) - running_var, alpha=momentum)
+    return output
+
+
+def rms_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+) -> Tensor:
+    """Divide by the root of the mean square over the last dimensions."""
+    check_floats("rms_norm", input, weight)
+    last, blocks = _trailing(input, normalized_shape)
+    eps = float(np.finfo(input.array.dtype).eps) if eps is None else eps
+    return _normalize(RMSNorm(blocks, eps), input, last, weight, None)
 
 
 def local_response_norm(

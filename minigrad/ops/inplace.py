@@ -6,6 +6,7 @@ and the tensor is rebound to it.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,9 +14,9 @@ import numpy as np
 
 from minigrad._kernels import owner
 from minigrad.engine import Tensor, compute, mode, rebind, write
-from minigrad.ops import arithmetic, maths
+from minigrad.ops import arithmetic
 from minigrad.ops.index import Places, Put, along, separated
-from minigrad.ops.operands import Operand, common_dtype
+from minigrad.ops.operands import Operand, common_dtype, sizes_of
 from minigrad.ops.ranges import check_fits, is_beyond
 
 
@@ -39,7 +40,7 @@ def _is_recorded(x: Tensor, *others: Any) -> bool:
 
 def update(x: Tensor, function: Callable[..., Tensor], *others: Any, **options: Any) -> Tensor:
     """x becomes function(x, *others)."""
-    if not _is_recorded(x, *others):
+    if not _is_recorded(x, *others, *options.values()):
         write(np.copyto, (x,), _fitted(function(x, *others, **options), x))
         return x
 
@@ -49,6 +50,7 @@ def update(x: Tensor, function: Callable[..., Tensor], *others: Any, **options: 
             return value.clone() if value.grad_fn is None else _copy_in_its_place(value)
         return value
 
+    options = {name: before_the_write(value) for name, value in options.items()}
     result = _fitted(function(*map(before_the_write, (x, *others)), **options), x)
     if x.shared:
         write(np.copyto, (x,), result)  # so that aliases see the new values
@@ -120,14 +122,47 @@ def div_(input: Tensor, other: Operand, *, rounding_mode: str | None = None) -> 
     return _arithmetic(np.divide, arithmetic.div, input, other)
 
 
-def augmented(function: Callable[..., Tensor]) -> Callable[[Tensor, Operand], Tensor]:
-    """The in-place operator, such as **=, for a function."""
-    return lambda input, other: update(input, function, other)
+def in_place(function: Any) -> Callable[..., Tensor]:
+    """The form of a function that writes its result to its input."""
+
+    def write_result(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        return update(input, function, *args, **kwargs)
+
+    write_result.__name__ = write_result.__qualname__ = f"{function.__name__}_"
+    write_result.__doc__ = f"`{function.__name__}`, in place."
+    return write_result
 
 
-def clamp_(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
-    """`clamp`, in place."""
-    return update(input, maths.clamp, min, max)
+def reshaping(function: Any) -> Callable[..., Tensor]:
+    """The form of a function such as `squeeze` in which the input becomes its own view."""
+
+    def become_view(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        recorded, view = _is_recorded(input), function(input, *args, **kwargs)
+        rebind(input, view)
+        input.grad_fn = view.grad_fn if recorded else input.grad_fn
+        return input
+
+    become_view.__doc__ = f"`{function.__name__}`, in place."
+    return become_view
+
+
+def resize_(input: Tensor, *sizes: Any) -> Tensor:
+    """Take another shape of the same size."""
+    if math.prod(shape := sizes_of(sizes)) != input.array.size or not input.is_contiguous():
+        raise NotImplementedError(
+            f"resize_() only gives a contiguous tensor another shape of the same size, "
+            f"got {input.array.shape} and {shape}"
+        )
+    if input.tracked and shape != input.array.shape:
+        raise RuntimeError("cannot resize a tensor that requires grad: use .view()")
+    rebind(input, input.view(shape))
+    return input
+
+
+def detach_(input: Tensor) -> Tensor:
+    """Leave the graph."""
+    input.tracked, input.grad_fn = False, None
+    return input
 
 
 def setitem(input: Tensor, index: Any, value: Any) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.engine import Array, DType, Op, Tensor, compute, wrap
-from minigrad.engine.dtypes import BOOL, FLOAT32
+from minigrad.engine.dtypes import BOOL, get_default_dtype
 from minigrad.ops.elementwise import elementwise
 from minigrad.ops.operands import Operand, as_float, broadcast_error, check_tensors, promote
 from minigrad.ops.ranges import check_fits, fits
@@ -39,7 +39,7 @@ class Exp(Op):
         return (grad * self.saved("output"),)
 
 
-def _unary(
+def unary(
     ufunc: np.ufunc, doc: str, derivative: Callable[[Any, Any], Tensor], saves: str = "x"
 ) -> Callable[[Tensor], Tensor]:
     """A function like `exp`, with an op like Exp. `derivative` gives the input's gradient from the
@@ -63,11 +63,11 @@ def _unary(
     return function
 
 
-log = _unary(np.log, "The natural logarithm.", lambda grad, x: grad / x)
-log10 = _unary(np.log10, "The logarithm to base 10.", lambda grad, x: grad / (x * np.log(10)))
-sqrt = _unary(np.sqrt, "The square root.", lambda grad, y: grad / (2 * y), saves="output")
-sin = _unary(np.sin, "The sine.", lambda grad, x: grad * x.cos())
-cos = _unary(np.cos, "The cosine.", lambda grad, x: -grad * x.sin())
+log = unary(np.log, "The natural logarithm.", lambda grad, x: grad / x)
+log10 = unary(np.log10, "The logarithm to base 10.", lambda grad, x: grad / (x * np.log(10)))
+sqrt = unary(np.sqrt, "The square root.", lambda grad, y: grad / (2 * y), saves="output")
+sin = unary(np.sin, "The sine.", lambda grad, x: grad * x.cos())
+cos = unary(np.cos, "The cosine.", lambda grad, x: -grad * x.sin())
 
 
 class Abs(Op):
@@ -123,7 +123,7 @@ def where(condition: Tensor, input: Operand | None = None, other: Operand | None
     if condition.array.dtype != BOOL:
         raise RuntimeError(f"where() expects a bool condition, got {condition.dtype}")
     if not isinstance(input, Tensor) and not isinstance(other, Tensor):
-        dtype = FLOAT32 if isinstance(input, float) else array_of(input).dtype
+        dtype = get_default_dtype() if isinstance(input, float) else array_of(input).dtype
         check_fits(input, dtype)
         input = wrap(np.array(input, dtype))
     return Where().apply(condition, *_choices(input, other))

@@ -71,14 +71,6 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     return MatMul().apply(input, other)
 
 
-def mm(input: Tensor, mat2: Tensor) -> Tensor:
-    """The product of two matrices."""
-    check_tensors("mm", input, mat2)
-    if input.ndim != 2 or mat2.ndim != 2:
-        raise RuntimeError(f"mm() expects matrices, got {input.array.shape} and {mat2.array.shape}")
-    return matmul(input, mat2)
-
-
 class Linear(Fused):
     def twin(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         y = x @ weight.T

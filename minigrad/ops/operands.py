@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from minigrad.engine import DType, Shape, Tensor, wrap
-from minigrad.engine.dtypes import BOOL, FLOAT32, FLOAT64, INT64, check_dtype
+from minigrad.engine.dtypes import BOOL, FLOAT32, FLOAT64, INT64, check_dtype, get_default_dtype
 from minigrad.ops.ranges import fits
 
 Operand: TypeAlias = "Tensor | float"
@@ -17,7 +17,7 @@ Dims = int | Sequence[int] | None
 Pair = int | Sequence[int]
 
 _KIND_RANK = {"b": 0, "u": 1, "i": 1, "f": 2}
-_SCALAR_DTYPES: dict[type, DType] = {bool: BOOL, int: INT64, float: FLOAT32}
+_NUMBERS = frozenset([bool, int, float])
 
 
 def check_tensors(name: str, *values: Any) -> None:
@@ -54,7 +54,7 @@ def as_float(x: Tensor) -> Tensor:
     if isinstance(x, Tensor) and x.array.dtype.kind == "f":
         return x
     check_tensors("this function", x)
-    return x.to(FLOAT32)
+    return x.to(get_default_dtype())
 
 
 def common_dtype(a: DType, b: DType) -> DType:
@@ -69,9 +69,9 @@ def promote(a: Any, b: Any, to_float: bool = False) -> tuple[Any, Any]:
     An integer that the dtype cannot hold comes back as a Python number too: see ranges.py.
     """
     if isinstance(a, Tensor) and ((dtype := a.array.dtype) is FLOAT32 or dtype is FLOAT64):
-        if type(b) in _SCALAR_DTYPES or (isinstance(b, Tensor) and b.array.dtype is dtype):
+        if type(b) in _NUMBERS or (isinstance(b, Tensor) and b.array.dtype is dtype):
             return a, b
-    elif type(a) in _SCALAR_DTYPES and isinstance(b, Tensor) and b.array.dtype.kind == "f":
+    elif type(a) in _NUMBERS and isinstance(b, Tensor) and b.array.dtype.kind == "f":
         return a, b
     check_tensors("this function", a if isinstance(a, Tensor) else b)
     a, b = _operand(a), _operand(b)
@@ -82,7 +82,7 @@ def promote(a: Any, b: Any, to_float: bool = False) -> tuple[Any, Any]:
     if rank_a != rank_b and _KIND_RANK[dtype_a.kind] == _KIND_RANK[dtype_b.kind]:
         dtype = dtype_a if rank_a > rank_b else dtype_b
     if to_float and dtype.kind != "f":
-        dtype = FLOAT32
+        dtype = get_default_dtype()
 
     def convert(x: Any) -> Any:
         if dtype.kind in "iu" and not (isinstance(x, Tensor) and x.array.ndim):
@@ -97,7 +97,7 @@ def promote(a: Any, b: Any, to_float: bool = False) -> tuple[Any, Any]:
 
 
 def _operand(x: Any) -> Any:
-    if isinstance(x, Tensor) or type(x) in _SCALAR_DTYPES:
+    if isinstance(x, Tensor) or type(x) in _NUMBERS:
         return x
     if isinstance(x, np.generic):
         return x.item()
@@ -109,7 +109,7 @@ def _operand(x: Any) -> Any:
 def _standing(x: Any) -> tuple[int, DType]:
     if isinstance(x, Tensor):
         return 2 if x.array.ndim else 1, x.array.dtype
-    return 0, _SCALAR_DTYPES[type(x)]
+    return 0, {bool: BOOL, int: INT64, float: get_default_dtype()}[type(x)]
 
 
 def broadcast_error(*arrays: Any) -> RuntimeError:

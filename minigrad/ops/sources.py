@@ -6,7 +6,7 @@ import numpy as np
 
 from minigrad._kernels import empty
 from minigrad.engine import Array, DType, Shape, Tensor
-from minigrad.engine.dtypes import FLOAT32, check_dtype
+from minigrad.engine.dtypes import check_dtype, get_default_dtype
 from minigrad.ops.ranges import check_fits
 
 
@@ -36,7 +36,7 @@ def array_of(data: Any, dtype: DType | None = None) -> Array:
         )
     if dtype is None:
         narrow = array.dtype == np.float64 and not _has_float64(data)
-        dtype = FLOAT32 if narrow else check_dtype(array.dtype.newbyteorder("="))
+        dtype = get_default_dtype() if narrow else check_dtype(array.dtype.newbyteorder("="))
     elif dtype.kind in "iu":  # a float may round to infinity, but an integer must not wrap
         check_fits(array, dtype)
     result = empty(array.shape, dtype)

@@ -7,7 +7,7 @@ import numpy as np
 
 from minigrad._kernels import quietly
 from minigrad.engine import Array, DType, Shape
-from minigrad.engine.dtypes import FLOAT32, INT64, check_dtype
+from minigrad.engine.dtypes import INT64, check_dtype, get_default_dtype
 from minigrad.ops.operands import check_tensors, sizes_of
 from minigrad.ops.sources import array_of, check_shape, converted, filled
 from minigrad.tensors.tensor import Tensor, create, on_memory_of
@@ -53,7 +53,7 @@ def is_tensor(value: object) -> bool:
 def full(size: Any, fill_value: Any, **options: Any) -> Tensor:
     """A tensor with one value everywhere."""
     shape, default = sizes_of([size]), quietly(array_of, fill_value).dtype
-    default = FLOAT32 if default.kind == "f" else default
+    default = get_default_dtype() if default.kind == "f" else default
     return create(filled, [shape, fill_value], default, **options)
 
 
@@ -70,7 +70,7 @@ def ones(*sizes: Any, size: Any = None, **options: Any) -> Tensor:
 def eye(n: int, m: int | None = None, **options: Any) -> Tensor:
     """The identity matrix."""
     rows, columns = check_shape((n, n if m is None else m))
-    return create(np.eye, [rows, columns, 0], FLOAT32, **options)
+    return create(np.eye, [rows, columns, 0], get_default_dtype(), **options)
 
 
 def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Tensor:
@@ -80,14 +80,14 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Te
     if step == 0 or not 0 <= (end - start) / step < np.inf:
         raise RuntimeError(f"cannot step from {start} to {end} by {step}")
     values = np.arange(start, end, step)
-    default = FLOAT32 if float in map(type, (start, end, step)) else INT64
+    default = get_default_dtype() if float in map(type, (start, end, step)) else INT64
     return create(converted, [values], default, **options)
 
 
 def linspace(start: Any, end: Any, steps: int, **options: Any) -> Tensor:
     """`steps` evenly spaced numbers from start to end."""
     values = np.linspace(float(start), float(end), check_shape((steps,))[0])
-    return create(converted, [values], FLOAT32, **options)
+    return create(converted, [values], get_default_dtype(), **options)
 
 
 def like(function: Callable[..., Tensor]) -> Callable[..., Tensor]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from minigrad.compat.devices import conversion
 from minigrad.engine import compute
-from minigrad.engine.dtypes import FLOAT32, INT64
+from minigrad.engine.dtypes import INT64, get_default_dtype
 from minigrad.ops.operands import check_floats, check_tensors, sizes_of
 from minigrad.ops.sources import check_shape
 from minigrad.tensors import draws
@@ -36,12 +36,16 @@ def set_rng_state(new_state: Tensor) -> None:
 
 def rand(*sizes: Any, size: Any = None, generator: Any = None, **options: Any) -> Tensor:
     """Uniform numbers in [0, 1)."""
-    return create(draws.draw_uniform, [shape_of(sizes, size), generator, 0, 1], FLOAT32, **options)
+    return create(
+        draws.draw_uniform, [shape_of(sizes, size), generator, 0, 1], get_default_dtype(), **options
+    )
 
 
 def randn(*sizes: Any, size: Any = None, generator: Any = None, **options: Any) -> Tensor:
     """Standard normal numbers."""
-    return create(draws.draw_normal, [shape_of(sizes, size), generator, 0, 1], FLOAT32, **options)
+    return create(
+        draws.draw_normal, [shape_of(sizes, size), generator, 0, 1], get_default_dtype(), **options
+    )
 
 
 def normal(
@@ -50,7 +54,9 @@ def normal(
     """Normal numbers of a size, or one for each element of a tensor of means or deviations."""
     if size is not None:
         shape = sizes_of([size])
-        return create(draws.draw_normal, [shape, generator, mean, std], FLOAT32, **options)
+        return create(
+            draws.draw_normal, [shape, generator, mean, std], get_default_dtype(), **options
+        )
     both = mean + std
     check_floats("normal", both)
     if (std < 0).any() if isinstance(std, Tensor) else std < 0:

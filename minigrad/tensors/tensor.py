@@ -1,4 +1,4 @@
-"""`Tensor`, the public face of a value: a line a method, each pointing at its op."""
+"""`Tensor`, the public face of a value. Its ops are in methods.py."""
 
 from __future__ import annotations
 
@@ -14,16 +14,15 @@ from minigrad._kernels import mark_written, same_place
 from minigrad.compat.devices import CPU, conversion
 from minigrad.compat.typed import dtype_named, type_name
 from minigrad.engine import Array, DType, Value, aliasing, compute, gradients, mode, rebind, wrap
-from minigrad.engine.dtypes import BOOL, FLOAT32, FLOAT64, INT64
+from minigrad.engine.dtypes import BOOL, FLOAT32, FLOAT64, INT64, get_default_dtype
 from minigrad.engine.hooks import Handle, hooks_of
-from minigrad.ops import activations, arithmetic, compare, inplace, maths, norms, order, reduce
-from minigrad.ops import index as indexing
-from minigrad.ops import matmul as products
+from minigrad.ops import compare, maths
 from minigrad.ops import shape as shapes
 from minigrad.ops.operands import axis_of, sizes_of
 from minigrad.ops.sources import array_of, filled
-from minigrad.tensors.draws import draw_normal, draw_uniform, drawn_for
+from minigrad.tensors.draws import draw_mask, draw_normal, draw_uniform, drawn_for
 from minigrad.tensors.generator import Generator
+from minigrad.tensors.methods import Methods
 from minigrad.tensors.printing import describe
 
 _Float = float  # methods of these three names hide the types inside the class
@@ -51,18 +50,7 @@ class Size(tuple[int, ...]):
         return f"Size({list(self)})"
 
 
-def _reflected(function: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Any], Tensor]:
-    """The method for `2 * x`. It refuses arrays, or `array -= x` would not write to the array."""
-
-    def method(self: Tensor, other: Any) -> Tensor:
-        if isinstance(other, (np.ndarray, str, list, tuple)):
-            return NotImplemented  # type: ignore[no-any-return]
-        return function(other, self)
-
-    return method
-
-
-class Tensor(aliasing.Aliased):
+class Tensor(Methods):
     """An n-dimensional array that records how it was computed.
 
     `Tensor(data)` is float32, `Tensor(x)` is an alias of a tensor, and `Tensor(2, 3)` has that
@@ -70,7 +58,8 @@ class Tensor(aliasing.Aliased):
     """
 
     def __init__(self, *args: Any, dtype: DType | None = None) -> None:
-        dtype = dtype or (args[0].dtype if args and isinstance(args[0], Tensor) else FLOAT32)
+        if dtype is None:
+            dtype = args[0].dtype if args and isinstance(args[0], Tensor) else get_default_dtype()
         if args and isinstance(args[0], Size) or all(isinstance(n, int | np.integer) for n in args):
             made = compute(filled, sizes_of(args or [0]), 0, dtype)
         elif len(args) != 1:
@@ -86,7 +75,10 @@ class Tensor(aliasing.Aliased):
 
     # What it is
 
-    device, is_cuda = CPU, False
+    device, is_cuda, is_xpu = CPU, False, False
+
+    def get_device(self) -> _Int:
+        return -1  # the CPU has no number
 
     @property
     def shape(self) -> Size:
@@ -119,6 +111,13 @@ class Tensor(aliasing.Aliased):
     def is_contiguous(self) -> _Bool:
         self.settle()
         return self.array.flags.c_contiguous
+
+    def stride(self, dim: _Int | None = None) -> Any:
+        """How many elements apart the neighbours along each dimension lie."""
+        shape, steps = self.array.shape, [n // self.array.itemsize for n in self.share().strides]
+        if self.array.flags.c_contiguous:  # NumPy gives a dimension of size 1 any stride
+            steps = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+        return tuple(steps) if dim is None else steps[axis_of(dim, len(shape))]
 
     # Its place in the graph
 
@@ -256,7 +255,13 @@ class Tensor(aliasing.Aliased):
     def bool(self) -> Tensor:
         return self.to(BOOL)
 
+    def byte(self) -> Tensor:
+        return self.to(np.dtype("uint8"))
+
     # New tensors of the same dtype
+
+    def new(self, *args: Any) -> Tensor:
+        return Tensor(*args, dtype=self.dtype)
 
     def new_tensor(self, data: Any, **options: Any) -> Tensor:
         return create(array_of, [data], self.dtype, **options)
@@ -272,64 +277,13 @@ class Tensor(aliasing.Aliased):
 
     new_empty = new_zeros
 
-    # Ops
-
-    clone = maths.clone
-    add = __add__ = arithmetic.add
-    sub = __sub__ = arithmetic.sub
-    mul = __mul__ = arithmetic.mul
-    div = __truediv__ = arithmetic.div
-    pow = __pow__ = arithmetic.pow
-    neg = __neg__ = arithmetic.neg
-    __floordiv__ = arithmetic.floor_divide
-    __mod__ = arithmetic.remainder
-    matmul = __matmul__ = products.matmul
-    mm = products.mm
-    abs = __abs__ = maths.abs
-    exp = maths.exp
-    log = maths.log
-    log10 = maths.log10
-    sqrt = maths.sqrt
-    rsqrt = maths.rsqrt
-    sin = maths.sin
-    cos = maths.cos
-    clamp = maths.clamp
-    maximum = maths.maximum
-    minimum = maths.minimum
-    sigmoid = activations.sigmoid
-    tanh = activations.tanh
-    relu = activations.relu
-    softmax = activations.softmax
-    log_softmax = activations.log_softmax
+    # Ops that need a line of their own
 
     def where(self, condition: Tensor, other: Tensor | _Float) -> Any:
         return maths.where(condition, self, other)
 
-    __radd__ = _reflected(arithmetic.add)
-    __rsub__ = _reflected(arithmetic.sub)
-    __rmul__ = _reflected(arithmetic.mul)
-    __rtruediv__ = _reflected(arithmetic.div)
-    __rfloordiv__ = _reflected(arithmetic.floor_divide)
-    __rmod__ = _reflected(arithmetic.remainder)
-    __rpow__ = _reflected(arithmetic.pow)
-
     def __pos__(self) -> Tensor:
         return self
-
-    eq = compare.eq
-    ne = compare.ne
-    lt = __lt__ = compare.lt
-    le = __le__ = compare.le
-    gt = __gt__ = compare.gt
-    ge = __ge__ = compare.ge
-    __and__ = __rand__ = compare.bitwise_and
-    __or__ = __ror__ = compare.bitwise_or
-    __xor__ = __rxor__ = compare.bitwise_xor
-    __invert__ = compare.bitwise_not
-    isnan = compare.isnan
-    isfinite = compare.isfinite
-    equal = compare.equal
-    allclose = compare.allclose
 
     def __eq__(self, other: Any) -> Any:
         return compare.eq(self, other) if isinstance(other, _COMPARABLE) else NotImplemented
@@ -339,66 +293,12 @@ class Tensor(aliasing.Aliased):
 
     __hash__ = object.__hash__
 
-    sum = reduce.sum
-    sum_to_size = reduce.sum_to_size
-    mean = reduce.mean
-    var = norms.var
-    std = norms.std
-    norm = norms.norm
-    all = reduce.all
-    any = reduce.any
-    max = order.max
-    min = order.min
-    amax = order.amax
-    amin = order.amin
-    argmax = order.argmax
-    argmin = order.argmin
-    topk = order.topk
-    quantile = order.quantile
-    histogram = order.histogram
-
-    view = shapes.view
-    view_as = shapes.view_as
-    reshape = shapes.reshape
-    flatten = shapes.flatten
-    squeeze = shapes.squeeze
-    unsqueeze = shapes.unsqueeze
-    permute = shapes.permute
-    transpose = shapes.transpose
-    t = shapes.t
-    expand = shapes.expand
-    repeat = shapes.repeat
-    contiguous = shapes.contiguous
-    chunk = shapes.chunk
-    split = shapes.split
-    gather = indexing.gather
-    __getitem__ = indexing.getitem
-
     @property
     def T(self) -> Tensor:
         return shapes.Permute(tuple(range(self.array.ndim))[::-1]).apply(self)
 
     def expand_as(self, other: Tensor) -> Tensor:
         return self.expand(other.shape)
-
-    # In place
-
-    __setitem__ = inplace.setitem
-    add_ = __iadd__ = inplace.add_
-    sub_ = __isub__ = inplace.sub_
-    mul_ = __imul__ = inplace.mul_
-    div_ = __itruediv__ = inplace.div_
-    __ipow__ = inplace.augmented(arithmetic.pow)
-    __ifloordiv__ = inplace.augmented(arithmetic.floor_divide)
-    __imod__ = inplace.augmented(arithmetic.remainder)
-    __iand__ = inplace.augmented(compare.bitwise_and)
-    __ior__ = inplace.augmented(compare.bitwise_or)
-    __ixor__ = inplace.augmented(compare.bitwise_xor)
-    clamp_ = inplace.clamp_
-    copy_ = inplace.copy_
-    fill_ = inplace.fill_
-    zero_ = inplace.zero_
-    scatter_ = inplace.scatter_
 
     def normal_(
         self, mean: _Float = 0, std: _Float = 1, *, generator: Generator | None = None
@@ -409,6 +309,9 @@ class Tensor(aliasing.Aliased):
         self, low: _Float = 0, to: _Float = 1, *, generator: Generator | None = None
     ) -> Tensor:
         return self.copy_(drawn_for(self, draw_uniform, generator, low, to, self.dtype))
+
+    def bernoulli_(self, p: _Float = 0.5, *, generator: Generator | None = None) -> Tensor:
+        return self.copy_(drawn_for(self, draw_mask, generator, p, 1, self.dtype))
 
     # Python's and NumPy's protocols
 

@@ -119,4 +119,4 @@ def test_a_replay_checks_its_new_labels():
         with Switch(watcher=(tape := Tape())):
             function(x, labels)
         with pytest.raises(IndexError):
-            tape.replay({labels: labels.array - 1})
+            tape.replay({labels: labels.array - 4})

@@ -111,7 +111,6 @@ class TestLikePyTorch:
 @pytest.mark.parametrize(
     "code, message",
     [
-        ("m = nn.Conv2d(1, 1, 1); m.padding_mode = 'circular'; m(x)", "padding_mode"),
         ("m = nn.Embedding(2, 2); m.max_norm = 1; m(x.long())", "max_norm"),
         ("m = nn.Embedding(2, 2); m.scale_grad_by_freq = True; m(x.long())", "scale_grad"),
         ("m = nn.LazyLinear(2); m.out_features = 3; m(x)", "out_features"),

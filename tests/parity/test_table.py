@@ -76,7 +76,7 @@ class Names(dict):
         nn, self.leaves = framework.nn, {}
         super().__init__(torch=framework, nn=nn, F=nn.functional, optim=framework.optim)
         self.update(np=np, copy=copy, io=io, pickle=pickle, OrderedDict=collections.OrderedDict)
-        self.update(fill=self.fill, net=self.net, spread=self.spread, function=self.function)
+        self.update(fill=self.fill, net=self.net, function=self.function)
         self.update(grad=framework.autograd.grad)
 
     def prepare(self, code):
@@ -102,12 +102,6 @@ class Names(dict):
         methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
         return type("Custom", (self["torch"].autograd.Function,), methods).apply
 
-    def spread(self, x):
-        """What two streams of random numbers have in common: kind, mean and deviation."""
-        x64 = x.detach().double()
-        moments = [round(moment.item(), 1) + 0 for moment in (x64.mean(), x64.std())]
-        return x.shape, x.dtype, x.requires_grad, moments
-
 
 def expansions(row):
     """{a|b} stands for a, and then for b."""
@@ -121,9 +115,14 @@ def expansions(row):
 def run(framework, code):
     names = Names(framework)
     names.prepare(code)
+    framework.manual_seed(1)
     *statements, expression = code.split("; ")
-    exec("\n".join(statements), names)
-    return with_gradients(framework, eval(expression, names), names.leaves)
+    try:
+        exec("\n".join(statements), names)
+        return with_gradients(framework, eval(expression, names), names.leaves)
+    finally:
+        framework.set_default_dtype(framework.float32)
+        framework.set_printoptions(profile="default")
 
 
 @pytest.mark.parametrize("number", ROWS)

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from minigrad.engine import Op, Switch
-from minigrad.nn.layers import Conv2d, Linear
+from minigrad.nn.convolutions import Conv2d
+from minigrad.nn.layers import Linear
 from minigrad.nn.members import copied, members, tensors_in
 from minigrad.nn.module import Module, Parameter
 from minigrad.nn.normalization import BatchNorm
