@@ -38,6 +38,29 @@ def batch_norm_rows():
             yield Row("BN", name, "batch_norm", (shape, last), traffic=traffic)
 
 
+def layer_rows():
+    images, rows = (64, 32, 16, 16), (256, 1024)
+    layers = [
+        ("ConvTranspose2d", (32, 16, 4, 2, 1), images),
+        ("ConvTranspose2d", (32, 3, 4, 2, 1), images),
+        ("Conv1d", (32, 64, 5, 1, 2), (64, 32, 100)),
+        ("Conv2d", (32, 32, 3, 1, 1, 1, 1, True, "reflect"), images),
+        ("Upsample", (None, 2), images),
+        ("Upsample", (None, 2, "bilinear"), images),
+        ("ReflectionPad2d", (1,), images),
+        ("InstanceNorm2d", (32,), images),
+        ("RMSNorm", (1024,), rows),
+        ("Unflatten", (1, (32, 32)), rows),
+        *((name, (), rows) for name in ("ELU", "SELU", "GELU", "SiLU", "Softplus")),
+        ("Softmax", (1,), rows),
+    ]
+    for name, arguments, shape in layers:
+        yield f"{name}{str(arguments).replace(',)', ')')}", "layer", (name, arguments, shape)
+    for name in ("L1Loss", "SmoothL1Loss"):
+        yield name, "loss", (name, rows)
+    yield "causal attention (16, 4, 64, 32)", "attention", ((16, 4, 64, 32),)
+
+
 def eager_rows():
     convolutions = {
         "3x3, stride 2": (32, 64, 3, 2, 1),
@@ -64,6 +87,10 @@ def eager_rows():
     for last in (False, True):
         title = f"GroupNorm (64, 32, 28, 28){', channels-last' * last}"
         yield title, "layer", ("GroupNorm", (8, 32), (64, 32, 28, 28), last)
+    yield from layer_rows()
+    for name in ("rand", "randn", "randint", "randperm"):
+        for count in (100, 1_000_000):
+            yield f"{name} {count:,}", "draw", (name, count)
     yield "DataLoader, 100 batches", "loading", ()
     for name in ("small ResNet", "wide MLP"):
         yield f"save and load {name}", "save_and_load", (name,)

@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import functools
 import itertools
 import tempfile
 from pathlib import Path
@@ -79,6 +80,23 @@ def layer(peer, name, arguments, shape, last=False):
     if last and peer.name != "minigrad":
         module = module.to(memory_format=peer.torch.channels_last)
     return forward_and_backward(peer, module, normal(peer, *shape, last=last))
+
+
+def loss(peer, name, shape):
+    x, target = normal(peer, *shape).requires_grad_(), normal(peer, *shape)
+    function = getattr(peer.torch.nn, name)()
+    return lambda: peer.torch.autograd.grad(function(x, target), x)
+
+
+def attention(peer, shape):
+    inputs, grad = [normal(peer, *shape).requires_grad_() for _ in range(3)], normal(peer, *shape)
+    attend = peer.torch.nn.functional.scaled_dot_product_attention
+    return lambda: peer.torch.autograd.grad(attend(*inputs, is_causal=True), inputs, grad)
+
+
+def draw(peer, name, count):
+    function = getattr(peer.torch, name)
+    return functools.partial(function, *((1000, (count,)) if name == "randint" else (count,)))
 
 
 def matmul(peer, size, dtype="float32"):

@@ -3,6 +3,7 @@
 import copy
 import math
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from inspect import isroutine
 from typing import Any
@@ -122,10 +123,11 @@ class MultiStepLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        return [lr * self.gamma ** self.milestones.count(self.last_epoch) for lr in self._rates()]
+        due = Counter(self.milestones)[self.last_epoch]  # PyTorch's state holds a Counter
+        return [lr * self.gamma**due for lr in self._rates()]
 
     def _rates_from_the_start(self) -> list[float]:
-        passed = sum(milestone <= self.last_epoch for milestone in self.milestones)
+        passed = sum(at <= self.last_epoch for at in Counter(self.milestones).elements())
         return [lr * self.gamma**passed for lr in self.base_lrs]
 
 

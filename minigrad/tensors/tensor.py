@@ -44,7 +44,7 @@ class Size(tuple[int, ...]):
         return Size(tuple(self) + other)
 
     def __radd__(self, other: Any) -> Size:
-        return Size(other + tuple(self))
+        return Size(other + tuple(self)) if isinstance(other, tuple) else NotImplemented
 
     def __repr__(self) -> str:
         return f"Size({list(self)})"
