@@ -4,9 +4,9 @@
 from libc.math cimport M_2_SQRTPI, M_SQRT1_2, erf, erfc
 
 cdef enum Curve:
-    ELU, GELU, GELU_TANH, SILU, SOFTPLUS, SMOOTH_ABS, ERF
+    ELU, GELU, GELU_TANH, SILU, SOFTPLUS, SQUARE, SMOOTH_ABS, ERF
 
-cdef list CURVES = ["elu", "gelu", "gelu_tanh", "silu", "softplus", "smooth_abs", "erf"]
+cdef list CURVES = ["elu", "gelu", "gelu_tanh", "silu", "softplus", "square", "smooth_abs", "erf"]
 
 
 cdef inline real log_ratio(real s) noexcept nogil:
@@ -61,6 +61,8 @@ cdef inline real curve(real x, real a, real b, const Curve KIND, const bint SLOP
             return one if inner > b else sigmoid(inner)
         e = exp_minus(-real_abs(inner), 0)
         return x if inner > b else ((zero if inner < 0 else inner) + log_ratio(e / (two + e))) / a
+    if KIND == SQUARE:
+        return two * x if SLOPE else x * x
     if KIND == SMOOTH_ABS:  # x**2 / 2a, or from a on, |x| - a / 2
         if SLOPE:
             return x / a if size < a else one if x > 0 else -one if x < 0 else x
@@ -74,11 +76,14 @@ cdef inline void curve_run(
     cdef const real* x = job.a
     cdef const real* grad = job.b
     cdef reals out = job.out
-    cdef real a = job.setting[0], b = job.setting[1]
+    cdef real a = job.setting[0], b = job.setting[1], each = job.setting[2]
     cdef index i
-    if grad == NULL:
+    if grad == NULL and not job.setting[3]:
         for i in range(start, stop):
             out[i] = curve(x[i], a, b, KIND, False)
+    elif grad == NULL:
+        for i in range(start, stop):
+            out[i] = flush(each * curve(x[i], a, b, KIND, True))
     else:
         for i in range(start, stop):
             out[i] = flush(grad[i] * curve(x[i], a, b, KIND, True))
@@ -96,6 +101,8 @@ cdef void curve_loop(const Each* job, index start, index stop) noexcept nogil:
         curve_run(job, start, stop, SILU)
     elif job.kind == SOFTPLUS:
         curve_run(job, start, stop, SOFTPLUS)
+    elif job.kind == SQUARE:
+        curve_run(job, start, stop, SQUARE)
     elif job.kind == SMOOTH_ABS:
         curve_run(job, start, stop, SMOOTH_ABS)
     else:
@@ -103,7 +110,8 @@ cdef void curve_loop(const Each* job, index start, index stop) noexcept nogil:
 
 
 def along_curve(ndarray x not None, grad, str name, double a, double b):
-    """Forward if grad is None, else backward."""
+    """Forward if grad is None. Else backward, where grad may be one float for all."""
     cdef Each job
     job.loop, job.kind, job.setting[0], job.setting[1] = curve_loop, CURVES.index(name), a, b
-    return map_elements(&job, x, grad, 2)
+    job.setting[2], job.setting[3] = (grad, True) if type(grad) is float else (0, False)
+    return map_elements(&job, x, None if job.setting[3] else grad, 2)

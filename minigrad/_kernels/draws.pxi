@@ -4,7 +4,6 @@
 from libc.math cimport M_LN2, M_PI, M_SQRT2, cos, log1p, sin
 
 cdef enum:
-    BLOCK = 256  # numbers at a time, so that their words stay in the cache
     FRACTION_BITS = 23 + 29 * (REAL_BITS == 64)
 
 

@@ -1,7 +1,10 @@
 # The Mersenne Twister (Matsumoto and Nishimura, 1998), which PyTorch draws from, and whole numbers
 # made of its words. NumPy has it too, but gives one word a call, which is ten times slower.
 
+from libc.math cimport floor
+
 cdef enum:
+    BLOCK = 256  # numbers at a time, so that their words stay in the cache
     WORDS = 624
     LAG = 397
 
@@ -67,11 +70,10 @@ cdef inline uint64_t joined(const uint32_t* pair) noexcept nogil:
     return <uint64_t>pair[0] << 32 | pair[1]
 
 
-cdef inline uint64_t draw_below(Twister* twister, uint64_t limit, bint wide) noexcept nogil:
-    """From one word or, if `wide`, two."""
-    cdef uint32_t[2] pair
-    draw_words(twister, pair, 2 if wide else 1)
-    return joined(pair) % limit if wide else pair[0] % <uint32_t>limit
+cdef inline int remainder(uint32_t word, double limit) noexcept nogil:
+    """word % limit, for a limit below 2**31. Vectors divide only floats, and convert int32 best."""
+    cdef double whole = <int>(word ^ 0x80000000U) + 2147483648.0
+    return <int>(whole - floor(whole / limit) * limit)
 
 
 def random_integers(ndarray state not None, tuple shape, int64_t low, uint64_t span):
@@ -79,22 +81,46 @@ def random_integers(ndarray state not None, tuple shape, int64_t low, uint64_t s
     result = empty(shape, INT64)
     cdef int64_t* out = <int64_t*>start_of(result, INT64)
     cdef Twister* twister = twister_of(state)
-    cdef index i
+    cdef uint32_t[2 * BLOCK] words
+    cdef index i, run, count = size_of(result)
+    cdef bint wide = span >= 1 << 28
     if span == 0:
         raise RuntimeError("there is no integer to draw")
-    for i in range(size_of(result)):
-        out[i] = <uint64_t>low + draw_below(twister, span, span >= 1 << 28)
+    while count > 0:
+        run = min(count, BLOCK)
+        draw_words(twister, words, 2 * run if wide else run)
+        if wide:
+            for i in range(run):
+                out[i] = <uint64_t>low + joined(words + 2 * i) % span
+        else:
+            for i in range(run):
+                out[i] = low + remainder(words[i], span)
+        out, count = out + run, count - run
     return result
 
 
 def random_order(ndarray state not None, index n):
     """Fisher and Yates's shuffle of the numbers below n. For a huge n, PyTorch's runs backwards."""
-    result = np.arange(n, dtype=INT64)
+    result = empty((n,), INT64)
     cdef int64_t* order = <int64_t*>start_of(result, INT64)
     cdef Twister* twister = twister_of(state)
-    cdef bint huge = n >= 0xFFFFFFFFU // 20
-    cdef index i, j
-    for i in range(n if huge else n - 1):
-        j = draw_below(twister, i + 1, True) if huge else i + draw_below(twister, n - i, False)
-        order[i], order[j] = order[j], order[i]
+    cdef uint32_t[BLOCK] words
+    cdef index i, j, run, first = 0
+    for i in range(n):
+        order[i] = i
+    if n >= 0xFFFFFFFFU // 20:
+        for i in range(n):
+            draw_words(twister, words, 2)
+            j = joined(words) % <uint64_t>(i + 1)
+            order[i], order[j] = order[j], order[i]
+        return result
+    while first < n - 1:
+        run = min(n - 1 - first, BLOCK)
+        draw_words(twister, words, run)
+        for i in range(run):
+            words[i] = remainder(words[i], <int>(n - first) - <int>i)
+        for i in range(first, first + run):
+            j = i + words[i - first]
+            order[i], order[j] = order[j], order[i]
+        first += run
     return result

@@ -10,9 +10,9 @@ from minigrad.compat.names import reduction_of
 from minigrad.engine import Array, Op
 from minigrad.engine.dtypes import INT64
 from minigrad.ops.cross_entropy import CrossEntropy, divided_sum, negative_picks
-from minigrad.ops.curves import SmoothAbs
+from minigrad.ops.distances import L1Loss, MseLoss, SmoothL1Loss
 from minigrad.ops.maths import where
-from minigrad.ops.operands import as_float, check_floats, check_tensors
+from minigrad.ops.operands import as_float, check_floats, check_tensors, promote
 from minigrad.tensors.tensor import Tensor
 
 
@@ -152,8 +152,7 @@ def mse_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """(input - target) ** 2"""
-    losses = _difference("mse_loss", input, target) ** 2
-    return _reduced("MseLoss", losses, reduction_of(reduction, size_average, reduce))
+    return _distance(MseLoss(reduction_of(reduction, size_average, reduce)), input, target)
 
 
 def l1_loss(
@@ -164,8 +163,7 @@ def l1_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """|input - target|"""
-    losses = _difference("l1_loss", input, target).abs()
-    return _reduced("L1Loss", losses, reduction_of(reduction, size_average, reduce))
+    return _distance(L1Loss(reduction_of(reduction, size_average, reduce)), input, target)
 
 
 def smooth_l1_loss(
@@ -179,20 +177,19 @@ def smooth_l1_loss(
     """|input - target| - beta / 2, with a parabola in place of its kink."""
     if not beta >= 0:
         raise RuntimeError(f"smooth_l1_loss() expects beta >= 0, got {beta}")
-    difference = as_float(_difference("smooth_l1_loss", input, target))
-    losses = SmoothAbs(beta).apply(difference) if beta else difference.abs()
-    return _reduced("SmoothL1Loss", losses, reduction_of(reduction, size_average, reduce))
+    op = (SmoothL1Loss if beta else L1Loss)(reduction_of(reduction, size_average, reduce), beta)
+    return _distance(op, input, target)
 
 
-def _difference(name: str, input: Tensor, target: Tensor) -> Tensor:
-    check_tensors(name, input, target)
+def _distance(op: MseLoss, input: Tensor, target: Tensor) -> Tensor:
+    check_tensors(op.name(), input, target)
     if input.array.shape != target.array.shape:
         warnings.warn(
             f"input of shape {input.array.shape} and target of shape {target.array.shape} "
             "will be broadcast, which is most likely a mistake",
             stacklevel=3,
         )
-    return input - target
+    return op.apply(*promote(input, target, to_float=True))
 
 
 def _check_same_shape(input: Tensor, target: Tensor) -> None:

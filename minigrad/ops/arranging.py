@@ -45,8 +45,7 @@ def movedim(input: Tensor, source: int, destination: int) -> Tensor:
 def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     """Split one dimension into several."""
     shape, axis = input.array.shape, axis_of(dim, input.ndim)
-    sizes = input.new_empty(input.size(dim)).view(sizes).shape  # fills in a -1
-    return input.reshape(*shape[:axis], *sizes, *shape[axis + 1 :])
+    return input.reshape((*shape[:axis], *sizes, *shape[axis + 1 :]))
 
 
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:

@@ -78,14 +78,6 @@ class Softplus(Curve):
         return where(z > self.b, x, smooth / self.a)
 
 
-class SmoothAbs(Curve):
-    kernel = "smooth_abs"
-
-    def twin(self, x: Tensor) -> Any:
-        near = where(x.abs() < self.a, x, 0)
-        return where(x.abs() < self.a, near / self.a * near / 2, x.abs() - self.a / 2)
-
-
 def _applied(name: str, op: Curve, x: Tensor, inplace: bool = False) -> Tensor:
     check_floats(name, x)
     return update(x, op.apply) if inplace else op.apply(x)

@@ -11,7 +11,7 @@ from minigrad.ops.ranges import check_fits
 
 
 def check_shape(shape: Shape) -> Shape:
-    if min(shape, default=0) < 0:
+    if shape and min(shape) < 0:
         raise RuntimeError(f"cannot create a tensor with a negative size: {shape}")
     return shape
 

@@ -16,7 +16,7 @@ from minigrad.tensors.tensor import Tensor, create, on_memory_of
 def shape_of(sizes: tuple[Any, ...], size: Any) -> Shape:
     if not sizes and size is None:
         raise TypeError("a size is needed, as in zeros(2, 3); for a 0-d tensor, zeros(())")
-    return sizes_of(sizes or [size])
+    return sizes if len(sizes) == 1 and type(sizes[0]) is int else sizes_of(sizes or [size])
 
 
 def tensor(data: Any, **options: Any) -> Tensor:

@@ -403,5 +403,5 @@ def create(
     make: Callable[..., Array], arguments: Any, default: Any, requires_grad: bool = False, **to: Any
 ) -> Tensor:
     """The tensor of make(*arguments, dtype), given the options dtype, device and requires_grad."""
-    tensor = compute(make, *arguments, conversion(**to) or default)
+    tensor = compute(make, *arguments, to and conversion(**to) or default)
     return tensor.requires_grad_() if requires_grad else tensor

@@ -84,9 +84,6 @@ SCHEDULERS = {
     [(name, "StepLR") for name in OPTIMIZERS] + [("Adam", name) for name in list(SCHEDULERS)[1:]],
 )
 def test_a_run_from_pytorch_goes_on_as_it_would_there(carry, optimizer, scheduler):
-    if scheduler == "MultiStepLR":
-        pytest.xfail("PyTorch's milestones are a Counter, and our scheduler expects a list")
-
     def start(library):
         nn = library.nn
         model = nn.Sequential(nn.Linear(4, 6, bias=False), nn.BatchNorm1d(6), nn.Dropout(0.2))

@@ -2,7 +2,8 @@
 
 import torch
 import torch.nn.functional as F
-from course import randn, rng
+
+torch.manual_seed(0)
 
 words = ["alder", "aspen", "beech", "birch", "cedar", "hazel", "larch", "maple", "rowan", "willow"]
 letters = ["."] + sorted(set("".join(words)))
@@ -24,9 +25,9 @@ P = (counts + 1).float()
 P /= P.sum(1, keepdims=True)
 print(f"bigram loss {-P[X[:, -1], Y].log().mean():.6f}")
 
-C = randn(len(letters), width)
-W1 = randn(block * width, hidden) * (5 / 3) / (block * width) ** 0.5
-W2, b2 = randn(hidden, len(letters)) * 0.1, torch.zeros(len(letters))
+C = torch.randn(len(letters), width)
+W1 = torch.randn(block * width, hidden) * (5 / 3) / (block * width) ** 0.5
+W2, b2 = torch.randn(hidden, len(letters)) * 0.1, torch.zeros(len(letters))
 gain, shift = torch.ones((1, hidden)), torch.zeros((1, hidden))
 running_mean, running_var = torch.zeros((1, hidden)), torch.ones((1, hidden))
 parameters = [C, W1, W2, b2, gain, shift]
@@ -35,7 +36,7 @@ for p in parameters:
     p.requires_grad = True
 
 for step in range(60):
-    rows = torch.tensor(rng.integers(0, X.shape[0], batch))
+    rows = torch.randint(0, X.shape[0], (batch,))
     embedded = C[X[rows]]
     before = embedded.view(embedded.shape[0], -1) @ W1
     mean, var = before.mean(0, keepdim=True), before.var(0, keepdim=True, unbiased=False)

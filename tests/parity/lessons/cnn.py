@@ -6,7 +6,7 @@ import torch
 import torch.nn as nn
 import torch.nn.functional as F
 import torch.optim as optim
-from course import digits, initialize
+from course import digits
 from torch.optim.lr_scheduler import StepLR
 from torch.utils.data import DataLoader, Dataset
 
@@ -73,7 +73,7 @@ def main():
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     train_loader = DataLoader(Digits("train", 300), batch_size=64, pin_memory=False)
     test_loader = DataLoader(Digits("test", 100), batch_size=40)
-    model = Net().apply(initialize).to(device)
+    model = Net().to(device)
     print(model)
     optimizer = optim.Adadelta(model.parameters(), lr=1.0)
     scheduler = StepLR(optimizer, step_size=1, gamma=0.7)

@@ -4,8 +4,10 @@ import copy
 from collections import OrderedDict
 
 import torch
-from course import digits, initialize
+from course import digits
 from torch import nn, optim
+
+torch.manual_seed(0)
 
 
 def block(inputs, outputs):
@@ -26,13 +28,13 @@ images, labels = digits("train", 512)
 images = images.view(-1, 1, 28, 28).type(torch.FloatTensor) / 255
 features = nn.Sequential(block(1, 8), block(8, 16))
 layers = OrderedDict(features=features, flatten=nn.Flatten(), head=nn.Linear(16 * 7 * 7, 5))
-pretrained = nn.Sequential(layers).apply(initialize)
+pretrained = nn.Sequential(layers)
 low = labels < 5
 optimizer = optim.Adam(pretrained.parameters(), lr=3e-3)
 fit(pretrained, nn.CrossEntropyLoss(), optimizer, images[low], labels[low])
 
 model = copy.deepcopy(pretrained)
-model.head = nn.Linear(model.head.in_features, 1).apply(initialize)
+model.head = nn.Linear(model.head.in_features, 1)
 body = {k: v for k, v in pretrained.state_dict().items() if not k.startswith("head")}
 print(model.load_state_dict(body, strict=False).missing_keys)
 for parameter in model.features[0].parameters():

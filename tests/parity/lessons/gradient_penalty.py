@@ -2,8 +2,10 @@
 
 import torch
 import torch.nn as nn
-from course import digits, initialize, randn
+from course import digits
 from torch import autograd
+
+torch.manual_seed(0)
 
 critic = nn.Sequential(
     nn.Conv2d(1, 8, 4, 2, 1, bias=False),
@@ -18,19 +20,19 @@ critic = nn.Sequential(
 )
 generator = nn.Sequential(nn.Linear(8, 32), nn.ReLU(True), nn.Linear(32, 784), nn.Sigmoid())
 for network in (critic, generator):
-    network.apply(initialize).double()  # in float32, the two players amplify rounding errors
+    network.double()  # in float32, the two players amplify rounding errors
 critic_optimizer = torch.optim.Adam(critic.parameters(), lr=1e-3, betas=(0.5, 0.9))
 generator_optimizer = torch.optim.RMSprop(generator.parameters(), lr=1e-3)
 
 
 def gradient_penalty(real, fake):
-    share = randn(real.size(0), 1, 1, 1).sigmoid().expand_as(real)
+    share = torch.randn(real.size(0), 1, 1, 1).sigmoid().expand_as(real)
     mixed = (share * real + (1 - share) * fake).requires_grad_(True)
     scores = critic(mixed)
     (gradients,) = autograd.grad(
         outputs=scores,
         inputs=mixed,
-        grad_outputs=torch.ones_like(scores) * randn(len(scores), 1),
+        grad_outputs=torch.ones_like(scores) * torch.randn(len(scores), 1),
         create_graph=True,
         retain_graph=True,
         only_inputs=True,
@@ -39,7 +41,7 @@ def gradient_penalty(real, fake):
 
 
 for real in (digits("train", 128)[0].unsqueeze(1).double() / 255).chunk(8):
-    fake = generator(randn(len(real), 8).double()).view_as(real)
+    fake = generator(torch.randn(len(real), 8).double()).view_as(real)
 
     critic.zero_grad()
     penalty = gradient_penalty(real.data, fake.detach())
