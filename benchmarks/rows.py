@@ -50,6 +50,7 @@ def layer_rows():
         ("ReflectionPad2d", (1,), images),
         ("InstanceNorm2d", (32,), images),
         ("RMSNorm", (1024,), rows),
+        ("PixelShuffle", (2,), images),
         ("Unflatten", (1, (32, 32)), rows),
         *((name, (), rows) for name in ("ELU", "SELU", "GELU", "SiLU", "Softplus")),
         ("Softmax", (1,), rows),

@@ -46,6 +46,7 @@ def test_every_form_of_import(python):
         import torch.nn.functional as F
         import torch, torch.utils.data, torchvision
         import torch.backends.cudnn as cudnn
+        import torch.multiprocessing as mp, torch.nn.parallel
         import torchvision.transforms as T
         from torch import nn, optim, Tensor, tensor
         from torch.autograd import Function, gradcheck
@@ -70,7 +71,8 @@ def test_every_form_of_import(python):
         assert F is torch.nn.functional is importlib.import_module("torch.nn.functional")
         assert datasets.MNIST is minigrad.vision.datasets.MNIST and T is torchvision.transforms
         assert minigrad.nn.functional.__name__.startswith("minigrad") and "zeros" in dir(torch)
-        assert torch.__version__ == minigrad.__version__
+        assert (torch.__version__, torchvision.__version__) == ("2.13.0", "0.28.0")
+        assert mp.Process is importlib.import_module("multiprocessing").Process
         print(F.relu(pickle.loads(pickle.dumps(tensor([-1.0, 2.0])))).tolist())
     """
     assert_prints(python(script), "[0.0, 2.0]\n")

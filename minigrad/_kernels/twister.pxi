@@ -24,7 +24,7 @@ cdef inline Twister* twister_of(ndarray state) except NULL:
 def seeded_twister(uint32_t seed):
     state = np.zeros(WORDS + 4, UINT32)
     cdef Twister* twister = twister_of(state)
-    cdef uint32_t i
+    cdef int i
     for i in range(WORDS):
         twister.words[i] = seed
         seed = <uint32_t>1812433253 * (seed ^ (seed >> 30)) + i + 1

@@ -69,6 +69,7 @@ ROWS = [
         lambda x, target: F.smooth_l1_loss(x, target, reduction="none"),
         lambda n, c: [(n, c)] * 2,
     ),
+    Row("l1_loss", lambda x, y: F.l1_loss(x, y, reduction="sum"), lambda n, c: [(n, c)] * 2),
     Row("mse_loss", lambda x, target: F.mse_loss(x, target), lambda n, c: [(n, c)] * 2),
     Row("softmax", lambda x: x.softmax(1), lambda n, c: [(n, c)]),
     Row("log_softmax", lambda x: x.log_softmax(1), lambda n, c: [(n, c)]),

@@ -48,6 +48,7 @@ from minigrad.nn.stateless import (
     Identity,
     LocalResponseNorm,
     MaxPool2d,
+    PixelShuffle,
     ReflectionPad2d,
     Unflatten,
     Upsample,

@@ -12,6 +12,7 @@ from minigrad.nn.losses import (
     smooth_l1_loss,
 )
 from minigrad.ops.activations import leaky_relu, relu, sigmoid, tanh
+from minigrad.ops.arranging import pixel_shuffle
 from minigrad.ops.batch_norm import batch_norm
 from minigrad.ops.conv import conv1d, conv2d
 from minigrad.ops.conv_transpose import conv_transpose2d
@@ -29,3 +30,4 @@ from minigrad.ops.padding import pad
 from minigrad.ops.pooling import adaptive_avg_pool2d, avg_pool2d, max_pool2d
 from minigrad.ops.resample import interpolate
 from minigrad.ops.softmax import log_softmax, softmax
+from minigrad.ops.windows import columns as unfold

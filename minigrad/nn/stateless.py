@@ -70,6 +70,19 @@ class Upsample(Module):
         return f"{text}, mode={self.mode!r}"
 
 
+class PixelShuffle(Module):
+    """Turns channels into finer pixels."""
+
+    def __init__(self, upscale_factor: int) -> None:
+        self.upscale_factor = option(self, upscale_factor)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.pixel_shuffle(input, self.upscale_factor)
+
+    def extra_repr(self) -> str:
+        return f"upscale_factor={self.upscale_factor}"
+
+
 class ReflectionPad2d(Module):
     """Pads images with their mirror image: by one number, or (left, right, top, bottom)."""
 

@@ -48,6 +48,12 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     return input.reshape((*shape[:axis], *sizes, *shape[axis + 1 :]))
 
 
+def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
+    """(..., C * r * r, H, W) as (..., C, H * r, W * r)"""
+    blocks = input.unflatten(-3, (-1, upscale_factor, upscale_factor))
+    return blocks.movedim(-2, -4).movedim(-2, -1).flatten(-2).flatten(-3, -2).contiguous()
+
+
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """A view of each slice along a dimension."""
     axis = axis_of(dim, input.ndim)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from minigrad.engine import Array, Shape, Tensor
+from minigrad.ops.operands import Pair, pair_of
 from minigrad.ops.padding import pad
 
 Two = tuple[int, int]  # for height and width
@@ -78,3 +79,15 @@ def unfold(x: Tensor, window: Window, fill: float = 0) -> Tensor:
     places = seen(0)[:, None, :, None] * padded.shape[3] + seen(1)[:, None, :]  # [KH, KW, OH, OW]
     pixels = padded.flatten(2).permute(2, 0, 1).contiguous()  # [H * W, N, C]: rows pick quickly
     return pixels[places].flatten(0, 1).permute(3, 4, 0, 1, 2).contiguous()
+
+
+def columns(
+    input: Tensor, kernel_size: Pair, dilation: Pair = 1, padding: Pair = 0, stride: Pair = 1
+) -> Tensor:
+    """`F.unfold`: the windows of (N, C, H, W) as the columns of (N, C * KH * KW, windows)."""
+    if input.ndim == 3:
+        return columns(input[None], kernel_size, dilation, padding, stride)[0]
+    size, stride = pair_of("kernel_size", kernel_size, 1), pair_of("stride", stride, 1)
+    window = Window(size, stride, pair_of("padding", padding, 0), pair_of("dilation", dilation, 1))
+    window.check(input.shape)
+    return unfold(input, window).flatten(3).flatten(1, 2)

@@ -15,6 +15,7 @@ from minigrad.nn.members import copied, tensors_in
 from minigrad.nn.normalization import BatchNorm
 from minigrad.ops import arithmetic, batch_norm, conv, index, maths, matmul, pooling, reduce
 from minigrad.ops.cross_entropy import CrossEntropy
+from minigrad.ops.softmax import LogSoftmax, Softmax
 from minigrad.probe.walk import check_model, parents_of, visible_ops
 from minigrad.tensors.switches import enable_grad, naive
 from minigrad.tensors.tensor import Tensor
@@ -129,7 +130,7 @@ def softmax_before_cross_entropy(run: Pass) -> Iterator[str]:
 
     def is_softmax(op: Op) -> bool:
         if not isinstance(op, arithmetic.Div):
-            return False
+            return type(op) is Softmax
         top, total = op.parents
         return (
             isinstance(top, maths.Exp) and isinstance(total, reduce.Sum) and total.parents[0] is top
@@ -142,7 +143,7 @@ def softmax_before_cross_entropy(run: Pass) -> Iterator[str]:
             after = run.users[op]
             return op.parents[1] is None and any(isinstance(user, maths.Exp) for user in after)
         is_nll = isinstance(op, arithmetic.Neg) and isinstance(node, index.Index)
-        return is_nll or isinstance(op, CrossEntropy)
+        return is_nll or isinstance(op, CrossEntropy | LogSoftmax)
 
     for op in filter(is_softmax, run.ops):
         if any(misuses(*use) for use in run.users_past(op, View)):

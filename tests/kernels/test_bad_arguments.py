@@ -48,6 +48,7 @@ def spoiled(x):
     yield from (x.transpose(0, -1), x.sum(), minigrad.cat([x, x]))
 
 
+@pytest.mark.filterwarnings("ignore:.*will be broadcast")
 @pytest.mark.parametrize("row", check.ROWS, ids=lambda row: row.name)
 def test_a_wrong_type_or_shape_in_each_place(row):
     inputs = [x.detach() for x in row.inputs(3, 3, "float64")]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minigrad.engine import Array, compute
+from minigrad.engine.dtypes import get_default_dtype
 from minigrad.tensors.creation import from_numpy
 from minigrad.tensors.tensor import Tensor, from_array
 
@@ -118,7 +119,7 @@ def to_tensor(pic: Any) -> Tensor:
 def scaled(pixels: Array) -> Tensor:
     if pixels.dtype != np.uint8:
         return from_numpy(pixels.copy())
-    floats = pixels.astype(np.float32, order="C")
+    floats = pixels.astype(get_default_dtype(), order="C")
     floats /= 255
     return from_array(floats)
 

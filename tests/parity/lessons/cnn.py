@@ -36,7 +36,7 @@ class Net(nn.Module):
     def forward(self, x):
         x = F.max_pool2d(F.relu(self.bn1(self.conv1(x))), 2)
         x = F.avg_pool2d(torch.tanh(self.bn2(self.conv2(x))), (2, 2))
-        x = x.view(-1, 16 * 5 * 5)
+        x = F.dropout(x.view(-1, 16 * 5 * 5), 0.2, self.training)
         return F.log_softmax(self.fc2(torch.sigmoid(self.fc1(x))), dim=1)
 
 
@@ -71,7 +71,7 @@ def main():
     args = parser.parse_args()
     torch.manual_seed(1)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    train_loader = DataLoader(Digits("train", 300), batch_size=64, pin_memory=False)
+    train_loader = DataLoader(Digits("train", 300), batch_size=64, shuffle=True, pin_memory=False)
     test_loader = DataLoader(Digits("test", 100), batch_size=40)
     model = Net().to(device)
     print(model)
