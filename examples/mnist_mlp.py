@@ -21,16 +21,18 @@ x_test = (minigrad.tensor(data.test_images) > 127).float().flatten(1)
 y_train, y_test = minigrad.tensor(data.train_labels), minigrad.tensor(data.test_labels)
 
 
-def linear(inputs, outputs):
-    layer = nn.Linear(inputs, outputs)
+def linear(inputs, outputs, bias=True):
+    layer = nn.Linear(inputs, outputs, bias)
     nn.init.normal_(layer.weight, std=0.01)
-    nn.init.zeros_(layer.bias)
+    if bias:
+        nn.init.zeros_(layer.bias)
     return layer
 
 
 def hidden(inputs):
     norm = nn.Identity() if args.no_bn else nn.BatchNorm1d(100)
-    return nn.Sequential(linear(inputs, 100), norm, nn.Sigmoid())
+    # BatchNorm subtracts the mean, so a bias in front of it would do nothing.
+    return nn.Sequential(linear(inputs, 100, bias=args.no_bn), norm, nn.Sigmoid())
 
 
 minigrad.manual_seed(0)

@@ -154,6 +154,9 @@ def test_the_gradient_example_finds_its_planted_mistake(tmp_path):
     assert python(tmp_path / "fixed.py").stdout.endswith("Normalize: True\n")
 
 
-def test_the_notebook_is_stored_without_outputs():
+def test_the_notebook_is_stored_with_the_outputs_of_one_run_from_the_top():
     cells = json.loads((ROOT / "examples" / "batchnorm.ipynb").read_bytes())["cells"]
-    assert cells and not any(cell.get("outputs") or cell.get("execution_count") for cell in cells)
+    code = [cell for cell in cells if cell["cell_type"] == "code"]
+    assert [cell["execution_count"] for cell in code] == list(range(1, len(code) + 1))
+    kinds = {output["output_type"] for cell in code for output in cell["outputs"]}
+    assert "execute_result" in kinds and "error" not in kinds

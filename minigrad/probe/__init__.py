@@ -2,5 +2,5 @@
 
 from minigrad.probe.graphs import Graph, graph
 from minigrad.probe.mistakes import Finding, Findings, lint
-from minigrad.probe.recorder import Recorder
+from minigrad.probe.recorder import Recorder, side_by_side
 from minigrad.probe.summaries import Summary, summary

@@ -1,25 +1,29 @@
 """The computation graph, as text and as a picture."""
 
+import itertools
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from minigrad.autograd.borrowing import same_random_state
-from minigrad.engine import Fused, Op, Shape, Switch
+from minigrad.engine import Array, Fused, Op, Shape, Switch
 from minigrad.engine.gradients import gradients, seeded
 from minigrad.nn import Module
 from minigrad.nn.members import members
 from minigrad.ops.operands import check_tensors
 from minigrad.probe.statistics import rms
+from minigrad.probe.steps import Step, batch_norm_steps
+from minigrad.probe.values import Values
 from minigrad.probe.walk import parents_of, visible_ops
 from minigrad.tensors.tensor import Tensor
 from minigrad.utils import files
 from minigrad.utils.table import Table, printable
 
 LARGEST_PICTURE = 300  # nodes; Jupyter shows a larger graph as a table
+MOST_SHOWN = 6  # elements of a value or a gradient
 COLORS = {"leaf": "#d6e9f8", "primitive": "#f2f2f2", "fused": "#fde3c4"}
 
 
@@ -29,7 +33,8 @@ class Node(NamedTuple):
     call: str  # such as "Mul(w, 2)"; empty for a leaf
     parents: list[int]  # by their place in `Graph.nodes`
     shape: Shape
-    gradient: float | None  # itself if it is one number, or else its root mean square
+    gradient: Any  # a number or nested lists if it is small, or else its root mean square
+    value: Any  # if it is small, and can be known
 
 
 class Graph(Table):
@@ -37,8 +42,8 @@ class Graph(Table):
 
     def __init__(self, nodes: list[Node], note: str) -> None:
         self.nodes = nodes
-        rows = [[n.name, n.call or "leaf", str(n.shape), _gradient(n)] for n in nodes]
-        super().__init__(["value", "from", "shape", "gradient"], rows, 3, note)
+        rows = [[n.name, n.call or "leaf", str(n.shape), _value(n), _gradient(n)] for n in nodes]
+        super().__init__(["name", "from", "shape", "value", "gradient"], rows, 3, note)
 
     def picture(self) -> Any:
         """A `graphviz.Digraph`. Leaves are blue, fused ops orange and primitives grey."""
@@ -52,8 +57,9 @@ class Graph(Table):
             graph_attr={"ranksep": "0.25"}, node_attr={**style, "fontsize": "11"}
         )
         for number, node in enumerate(self.nodes):
-            size = "" if node.gradient is None else f"  grad {_gradient(node)}"
-            lines = f"{node.name} = {node.call}" if node.call else node.name, f"{node.shape}{size}"
+            lines = [f"{node.name} = {node.call}" if node.call else node.name]
+            lines += [f"value {_value(node)}" if _is_tiny(node.shape) else f"shape {node.shape}"]
+            lines += [] if node.gradient is None else [f"grad {_gradient(node)}"]
             # dot reads backslashes and HTML entities in a label as codes.
             texts = (graphviz.escape(printable(line).replace("&", "&amp;")) for line in lines)
             dot.node(str(number), graphviz.nohtml(r"\n".join(texts)), fillcolor=COLORS[node.kind])
@@ -78,17 +84,32 @@ class Graph(Table):
     _repr_html_ = None  # type: ignore[assignment]  # Jupyter would prefer it to the picture
 
 
+def _is_tiny(shape: Shape) -> bool:
+    return math.prod(shape) <= MOST_SHOWN
+
+
+def _text(numbers: Any, digits: int = 5) -> str:
+    if isinstance(numbers, list):
+        return f"[{', '.join(_text(x, 3) for x in numbers)}]"
+    return f"{numbers + 0.0:.{digits}g}"  # -0.0 + 0.0 is 0
+
+
+def _value(node: Node) -> str:
+    return _text(node.value) if node.value is not None else "?" if _is_tiny(node.shape) else ""
+
+
 def _gradient(node: Node) -> str:
     if node.gradient is None:
         return ""
-    return f"{node.gradient:g}" if math.prod(node.shape) == 1 else f"rms {node.gradient:.3g}"
+    return _text(node.gradient) if _is_tiny(node.shape) else f"rms {node.gradient:.3g}"
 
 
-def _one_number(grad: Tensor) -> float:
-    return float(grad.item()) + 0.0 if grad.numel() == 1 else rms(grad.array)  # -0.0 + 0.0 is 0
+def _size(x: Array) -> Any:
+    """Its numbers if they are few, and otherwise their root mean square."""
+    return x.item() if x.size == 1 else x.tolist() if _is_tiny(x.shape) else rms(x)
 
 
-class GradientSizes(dict[Any, float]):
+class GradientSizes(dict[Any, Any]):
     """Watches a backward pass."""
 
     def forward(self, op: Op, inputs: Sequence[Any], output: Tensor) -> None:
@@ -96,24 +117,27 @@ class GradientSizes(dict[Any, float]):
 
     def backward(self, op: Op, grad: Tensor, input_grads: Sequence[Tensor | None]) -> None:
         if isinstance(grad, Tensor):  # a Call or a Collect gets Parts instead
-            self[op] = _one_number(grad)
+            self[op] = _size(grad.array)
 
 
-def _measure(loss: Tensor, nodes: list[Any]) -> dict[Any, float] | None:
+def _measure(loss: Tensor, nodes: set[Any], kept: dict[Op, Any]) -> dict[Any, Any] | None:
     """A backward pass that frees nothing, calls no hook and writes no `.grad`."""
     sizes = GradientSizes()
     with ExitStack() as undo, same_random_state(), Switch(watcher=sizes):
         for node in nodes:
             undo.callback(setattr, node, "hooks", node.hooks)
             node.hooks = None
+            if node in kept and node.kept is None:  # backward() has freed it
+                undo.callback(setattr, node, "kept", None)
+                node.kept = kept[node]
         try:
             leaves = gradients(seeded(loss, None), None, True, False)
         except RuntimeError:  # it is no scalar, or its saved values are freed or overwritten
             return None
-    return sizes | {leaf: _one_number(grad) for leaf, grad in leaves.items()}
+    return sizes | {leaf: _size(grad.array) for leaf, grad in leaves.items()}
 
 
-def _names(model: Module | Mapping[str, Tensor] | None, named: dict[str, Any]) -> dict[Any, str]:
+def _named(model: Module | Mapping[str, Tensor] | None, named: dict[str, Any]) -> dict[str, Tensor]:
     if isinstance(model, Module):
         named = {path: x for x, path in members(model).items() if isinstance(x, Tensor)} | named
     elif isinstance(model, Mapping):
@@ -121,22 +145,33 @@ def _names(model: Module | Mapping[str, Tensor] | None, named: dict[str, Any]) -
     elif model is not None:
         raise TypeError(f"graph() takes names from a model or a dict, got {type(model).__name__}")
     check_tensors("graph", *named.values())
-    return {x.grad_fn or x: str(name) for name, x in named.items()}
+    return {str(name): x for name, x in named.items()}
 
 
-def _arguments(op: Op, labels: dict[Any, str]) -> list[str]:
-    """An input that needs no gradient is "_", or its value if it is a number that was saved."""
-    parents = parents_of(op)
-    names, kept = [*op.input_names, *[""] * len(parents)], op.kept or {}
-    saved = [kept.get(name) for name in names[: len(parents)]]
-    constants = [f"{x:.8g}" if isinstance(x, int | float) else "_" for x in saved]
-    return [c if parent is None else labels[parent] for parent, c in zip(parents, constants)]
+def _call(op: Op, labels: dict[Any, str], values: Values) -> str:
+    """An input that needs no gradient is "_", or its value if that is one number."""
+    constants = ["_" if x is None else _text(x) for x in values.constants(op)]
+    arguments = [labels.get(parent, text) for parent, text in zip(parents_of(op), constants)]
+    return f"{op.name()}({', '.join(arguments)})"
+
+
+def _labels(nodes: Iterable[Any], given: dict[Any, str], steps: dict[Op, Step]) -> dict[Any, str]:
+    labels, taken = {}, set(given.values())
+    for number, node in enumerate(nodes):
+        label = given.get(node, f"%{number}")
+        if node in steps and node not in given:
+            symbol = steps[node].symbol
+            numbered = (f"{symbol}_{n}" if n > 1 else symbol for n in itertools.count(1))
+            label = next(name for name in numbered if name not in taken)
+            taken.add(label)
+        labels[node] = label
+    return labels
 
 
 def graph(
     tensor: Tensor, model: Module | Mapping[str, Tensor] | None = None, /, **names: Tensor
 ) -> Graph:
-    """The ops that computed a tensor, with their shapes and their gradients.
+    """The ops that computed a tensor, with their shapes, their gradients and their small values.
 
     Names come from a model, a dict or keywords: `graph(loss, model)`, `graph(y, x=x, w=w)`.
     """
@@ -146,25 +181,45 @@ def graph(
             "this tensor has no graph: nothing that it was computed from requires grad, or it was "
             "computed under no_grad()"
         )
-    given, root = _names(model, names), tensor.grad_fn or tensor
-    order = [node for op in visible_ops([root]) for node in (*parents_of(op), op)] + [root]
-    numbers = {node: n for n, node in enumerate(dict.fromkeys(x for x in order if x is not None))}
-    labels = {node: given.get(node, f"%{number}") for node, number in numbers.items()}
+    named, root = _named(model, names), tensor.grad_fn or tensor
+    given = {x.grad_fn or x: name for name, x in named.items()}
+    ops = visible_ops([root])
+    values = Values(ops, [tensor, *named.values()])
+    steps, hidden = batch_norm_steps(ops, given)
 
-    sizes, note = _measure(tensor, list(numbers)), ""
+    parents = {op: steps[op].parents if op in steps else parents_of(op) for op in ops}
+    order = [node for op in ops if op not in hidden for node in (*parents[op], op)] + [root]
+    numbers = {node: n for n, node in enumerate(dict.fromkeys(x for x in order if x is not None))}
+    labels, notes = _labels(numbers, given, steps), []
+
+    sizes = _measure(tensor, {*numbers, *ops}, values.kept_again)
     if sizes is None:
-        leaves = [x for x in numbers if isinstance(x, Tensor)]
-        sizes = {x: _one_number(x.grad) for x in leaves if x.grad is not None}
-        note = "Gradients are those in .grad. For all of them, give a loss before its backward()."
+        holders = [*named.values(), *(x for x in numbers if isinstance(x, Tensor))]
+        sizes = {x.grad_fn or x: _size(x.gradient.array) for x in holders if x.gradient is not None}
+        notes.append(
+            "Gradients are those in .grad. For all of them, give a loss before its backward()."
+        )
 
     nodes = []
     for node, label in labels.items():
-        kind, call, parents = "leaf", "", []
-        if isinstance(node, Op):
-            kind = "fused" if isinstance(node, Fused) else "primitive"
-            call = f"{node.name()}({', '.join(_arguments(node, labels))})"
-            parents = [numbers[parent] for parent in parents_of(node) if parent is not None]
-        nodes.append(Node(label, kind, call, parents, tuple(node.shape), sizes.get(node)))
-    if any(_gradient(node).startswith("rms") for node in nodes):
-        note = f"rms is the root mean square. {note}".rstrip()
-    return Graph(nodes, note)
+        kind, call = "leaf", ""
+        if node in steps:
+            kind, step = "primitive", steps[node]
+            call = step.formula.format(*(labels.get(parent, "_") for parent in step.parents))
+        elif isinstance(node, Op):
+            kind, call = (
+                "fused" if isinstance(node, Fused) else "primitive",
+                _call(node, labels, values),
+            )
+        inputs = [numbers[parent] for parent in parents.get(node, ()) if parent is not None]
+        value = _size(values.known[node]) if _is_tiny(node.shape) and node in values.known else None
+        nodes.append(Node(label, kind, call, inputs, tuple(node.shape), sizes.get(node), value))
+    if any(node.gradient is not None and not _is_tiny(node.shape) for node in nodes):
+        notes.insert(0, "rms is the root mean square.")
+    if any("x̂" in step.formula for step in steps.values()):
+        notes.append("BN's input needs no gradient, so μ, σ² and x̂ are not in the graph.")
+    if any(_value(node) == "?" for node in nodes):
+        notes.append(
+            "? was not kept. To see it, name its tensor, and call graph before backward()."
+        )
+    return Graph(nodes, "\n".join(notes))

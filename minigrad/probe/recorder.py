@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -140,16 +140,9 @@ class Recorder:
             raise KeyError(f"layer {layer!r} has no {quantity!r}, only {known}")
         return Series(np.array(list(series)), np.array(list(series.values()), float))
 
-    def plot(self, path: Any = None) -> Figure:
-        """Draw everything on one matplotlib figure, and save it if a file name is given."""
-        from minigrad.probe.plot import draw, save
-
-        if not self._samples:
-            raise ValueError(self._table().note)
-        figure = draw(self)
-        if path is not None:
-            save(figure, path)
-        return figure
+    def plot(self, path: Any = None, quantities: Sequence[str] | None = None) -> Figure:
+        """Draw all quantities, or some, on one matplotlib figure. Save it if a path is given."""
+        return side_by_side({"": self}, path, quantities)
 
     def _table(self) -> Table:
         if not self._history():
@@ -169,6 +162,24 @@ class Recorder:
 
     def _repr_html_(self) -> str:
         return self._table()._repr_html_()
+
+
+def side_by_side(
+    runs: Mapping[str, Recorder], path: Any = None, quantities: Sequence[str] | None = None
+) -> Figure:
+    """Draw several runs, a column each, on the same scales: `{"plain": a, "with BN": b}`."""
+    from minigrad.probe.plot import draw, save
+
+    recorders = list(runs.values()) if isinstance(runs, Mapping) else []
+    if not recorders or not all(isinstance(recorder, Recorder) for recorder in recorders):
+        raise TypeError("side_by_side() expects a dict of Recorders, by the names of their runs")
+    for recorder in recorders:
+        if not recorder.layers():
+            raise ValueError(recorder._table().note)
+    figure = draw(runs, quantities)
+    if path is not None:
+        save(figure, path)
+    return figure
 
 
 def _cell(numbers: Any, spec: str) -> str:

@@ -18,7 +18,7 @@ from minigrad.probe import statistics
 from minigrad.probe.walk import is_layer, visible_ops
 from minigrad.tensors.tensor import Tensor
 
-ACTIVATIONS = nn.Sigmoid, nn.Tanh, nn.ReLU, nn.LeakyReLU
+ACTIVATIONS = nn.Sigmoid, nn.Tanh, nn.ReLU, nn.LeakyReLU, nn.ELU, nn.SELU, nn.GELU, nn.SiLU
 Values = dict[str, Any]  # by quantity
 
 
@@ -64,6 +64,8 @@ class Sample:
             self.measure_output(y.array, y.grad_fn, activation, values)
         own = layer._own_parameters()
         weight = own.get("weight", next(iter(own.values()), None))
+        if weight is not None and weight.ndim > 1 and "Norm" not in kind:
+            values["fan_in"] = math.prod(weight.shape[1:])
         if weight is not None and weight.tracked:
             self.weights.append((weight, weight.array.copy(), values))
             self.weight_hooks.enter_context(_watch_gradient(weight, "weight_gradient", values))
@@ -71,7 +73,7 @@ class Sample:
     def measure_output(
         self, y: Array, op: Op | None, activation: str | None, values: Values
     ) -> None:
-        values["percentiles"] = quietly(statistics.percentiles, y)
+        values |= quietly(statistics.of_output, y)
         if activation:
             values |= quietly(statistics.of_activation_output, activation, y)
         if op is not None:

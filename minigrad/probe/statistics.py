@@ -8,6 +8,8 @@ import numpy as np
 from minigrad.engine import Array
 
 PERCENTILES = np.array([15, 50, 85])  # those of the BatchNorm paper's Figure 1
+BINS = 32
+INNER_EDGES = np.arange(1, BINS) / BINS
 FLAT_BEYOND = 0.97  # where |tanh| is above this, its slope is under 6% of its steepest
 
 
@@ -22,13 +24,21 @@ def rms(x: Array) -> float:
     return size
 
 
-def percentiles(x: Array) -> Array:
-    """As np.percentile, in a fraction of its time."""
-    ordered = np.sort(x.ravel("K"))
-    share, below = np.modf(PERCENTILES / 100 * (x.size - 1))
+def percentiles(ordered: Array) -> Array:
+    """Of sorted values. As np.percentile, in a fraction of its time."""
+    share, below = np.modf(PERCENTILES / 100 * (ordered.size - 1))
     low, high = ordered[below.astype(int)], ordered[np.ceil(below + share).astype(int)]
     result: Array = np.where(low == high, low, (1 - share) * low + share * high)  # with infinities
     return result * np.nan if np.isnan(ordered[-1]) else result
+
+
+def of_output(y: Array) -> dict[str, Any]:
+    """The histogram has the share of the values in each of BINS equal parts of their range."""
+    ordered = np.sort(y.ravel("K"))
+    low, high = float(ordered[0]), float(ordered[-1])
+    edges = (low + (high - low) * INNER_EDGES).astype(y.dtype)
+    counts = np.diff(ordered.searchsorted(edges), prepend=0, append=y.size)
+    return {"percentiles": percentiles(ordered), "range": (low, high), "histogram": counts / y.size}
 
 
 def units_first(x: Array) -> Array:
@@ -38,12 +48,12 @@ def units_first(x: Array) -> Array:
 
 def of_activation_input(x: Array, unit: int) -> dict[str, Any]:
     units = units_first(x)
-    return {"unit_input": percentiles(np.asarray(units[unit]))} if unit < len(units) else {}
+    return {"unit_input": percentiles(np.sort(units[unit], None))} if unit < len(units) else {}
 
 
 def of_activation_output(kind: str, y: Array) -> dict[str, Any]:
     """A unit is dead if it passes next to no gradient for any example of the batch."""
-    if kind == "LeakyReLU":
+    if kind not in ("ReLU", "Sigmoid", "Tanh"):
         return {}
     # 2 * sigmoid(x) - 1 is tanh(x / 2), so one threshold serves both.
     flat = y <= 0 if kind == "ReLU" else abs(2 * y - 1 if kind == "Sigmoid" else y) > FLAT_BEYOND

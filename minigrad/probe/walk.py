@@ -1,5 +1,6 @@
 """Finding things in a graph, and in one pass through a model."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -20,6 +21,15 @@ def parents_of(op: Op) -> list[Any]:
 def visible_ops(nodes: Iterable[Any], since: int = 0) -> list[Op]:
     """The ops that these nodes were computed by, without those that only gather gradients."""
     return [op for op in ops_behind(nodes, since) if not isinstance(op, Call | Collect)]
+
+
+def users_of(ops: Iterable[Op]) -> defaultdict[Any, list[Any]]:
+    """For each node, those of the ops that it is an input of."""
+    users = defaultdict(list)
+    for op in ops:
+        for parent in parents_of(op):
+            users[parent].append(op)
+    return users
 
 
 def is_layer(module: Module) -> bool:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from html import escape
 
-SPELLED = {"μ": "mu", "σ²": "var", "x̂": "x_hat", "ε": "eps"}
+SPELLED = {"μ": "mu", "σ²": "var", "x̂": "x_hat", "ε": "eps", "γ": "gamma", "β": "beta"}
 SPELLED |= {"²": "^2", "√": "sqrt", "−": "-", "·": "*"}
 
 

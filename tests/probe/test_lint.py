@@ -56,7 +56,7 @@ CORRECT = {
     "a bias that also skips bn": lambda: Net(residual, fc=fc(), bn=bn()),
     "a bias that is used twice": lambda: Net(lambda m, x: m.fc(m.bn(m.fc(x))), fc=fc(), bn=bn()),
     "a bias along another axis": lambda: Net(
-        lambda m, x: m.bn(m.fc(x.view(4, 4, 4))), fc=fc(), bn=bn()
+        lambda m, x: m.bn(m.fc(x[:, None] * x[:, :, None])), fc=fc(), bn=bn()
     ),
     "a frozen trunk in eval mode": lambda: nn.Sequential(frozen(trained(block())).eval(), fc()),
     "only bn trains": lambda: nn.Sequential(frozen(fc()), bn()),
@@ -66,7 +66,7 @@ CORRECT = {
     "log of softmax": lambda: Net(lambda m, x: m.fc(x).softmax(1).log(), fc=fc()),
     "attention": lambda: Net(lambda m, x: (m.fc(x) @ x.T).softmax(1) @ x, fc=fc()),
     "a list beside a ModuleList": lambda: Net(
-        lambda m, x: m.plain[1](m.plain[0](x)),
+        lambda m, x: m.plain[0](m.plain[1](x)),
         plain=[(a := fc()), nn.ReLU()],
         kept=nn.ModuleList([a]),
     ),
@@ -84,7 +84,7 @@ def test_correct_models_have_no_findings(name):
 
 def test_a_bias_before_batch_norm():
     rule = "bias_before_batch_norm"
-    assert found(nn.Sequential(fc(), bn(), fc(), bn())) == {rule: ["0.bias", "2.bias"]}
+    assert found(nn.Sequential(fc(), bn(), nn.ReLU(), fc(), bn())) == {rule: ["0.bias", "3.bias"]}
     images = nn.Sequential(nn.Conv2d(1, 2, 3), nn.MaxPool2d(2), nn.BatchNorm2d(2))
     assert found(images, IMAGES) == {rule: ["0.bias"]}
     by_hand = Net(lambda m, x: m.bn(x + m.b), b=nn.Parameter(minigrad.ones(4)), bn=bn())
@@ -94,7 +94,7 @@ def test_a_bias_before_batch_norm():
 
 
 def test_untrained_statistics():
-    assert found(block().eval()) == {"untrained_statistics": ["1"]}
+    assert found(block()[:2].eval()) == {"untrained_statistics": ["1"]}
 
 
 def test_frozen_but_moving():
@@ -103,8 +103,8 @@ def test_frozen_but_moving():
 
 
 def test_few_values_count_pixels_too():
-    assert found(block(), ROWS[:2]) == {"few_values_per_channel": ["1 (2 values)"]}
-    assert found(trained(block()).eval(), ROWS[:1]) == {}
+    assert found(block()[:2], ROWS[:2]) == {"few_values_per_channel": ["1 (2 values)"]}
+    assert found(trained(block()[:2]).eval(), ROWS[:1]) == {}
     assert found(nn.BatchNorm2d(1), IMAGES) == {}
 
 

@@ -54,6 +54,9 @@ def test_every_quantity_has_the_value_worked_out_by_hand():
         ("2", "unit_input"): np.percentile(u[:, 2], [15, 50, 85]),
         ("2", "saturated"): np.mean((y < 0.015) | (y > 0.985)),
         ("2", "gradient"): rms(seed),
+        ("2", "range"): [y.min(), y.max()],
+        ("2", "histogram"): np.histogram(y, 32)[0] / y.size,
+        ("0", "fan_in"): 4,
     }
     assert expected["2", "saturated"] > 0.2
     for key, value in expected.items():
