@@ -51,9 +51,10 @@ class BuildKernels(toolchain.Build):
         if self.only:
             *builds, runtime = self.distribution.ext_modules
             by_name = {build.name.rpartition(".")[2]: build for build in builds}
-            if self.only not in by_name:
-                raise OptionError(f"--only takes one of {', '.join(by_name)}")
-            self.distribution.ext_modules = [by_name[self.only], runtime]
+            chosen = [by_name[name] for name in by_name if self.only in (name, name.split("_")[0])]
+            if not chosen:
+                raise OptionError(f"--only takes one of {', '.join(by_name)}, or its first word")
+            self.distribution.ext_modules = [*chosen, runtime]
         super().finalize_options()
         self.parallel = self.parallel or os.cpu_count()
 

@@ -224,7 +224,9 @@ def test_the_plot_shows_what_was_recorded_under_the_users_names(named, tmp_path)
     figure = recorder.plot(tmp_path / "plot.png")
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
     legend = [text.get_text() for text in figure.legends[0].get_texts()]
-    assert all(line.endswith(f"(from layer {name})") for name, line in zip(NAMES, legend, strict=True))
+    assert all(
+        line.endswith(f"(from layer {name})") for name, line in zip(NAMES, legend, strict=True)
+    )
     [panel] = [axes for axes in figure.axes if axes.get_title().startswith("Gradient at")]
     assert panel.lines[0].get_ydata() == recorder[NAMES[0], "gradient"].values
 
