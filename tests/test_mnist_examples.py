@@ -26,8 +26,8 @@ def accuracy(tmp_path, monkeypatch, capsys):
 
 
 def test_the_mlp_learns_early_only_with_batch_norm(accuracy):
-    assert accuracy("mnist_mlp.py", "--steps", "400") > 70
-    assert accuracy("mnist_mlp.py", "--steps", "400", "--no-bn") < 30
+    assert accuracy("mnist_mlp.py", "--steps", "500") > 70
+    assert accuracy("mnist_mlp.py", "--steps", "500", "--no-bn") < 30
 
 
 @pytest.mark.parametrize("options", [(), ("--no-bn",)])

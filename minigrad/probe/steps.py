@@ -1,5 +1,6 @@
 """Finding the paper's four steps among the primitives that BatchNorm's twin has recorded."""
 
+import operator
 from collections.abc import Container
 from typing import Any, NamedTuple
 
@@ -68,11 +69,8 @@ def _ending_at(end: Op) -> tuple[dict[Op, Step], set[Op], Any]:
         x, centre = normalised[1].parents
         spread = _back(node.parents[1], "Reshape", "Sqrt", "Add", "Mean", "Pow", "Sub")
         centres = _back(centre, "Reshape", "Reshape", "Mean")
-        if (
-            spread
-            and centres
-            and (*spread[-1].parents, *centres[-1].parents) == (x, centres[-1], x)
-        ):
+        sources = [*spread[-1].parents, *centres[-1].parents] if spread and centres else []
+        if sources and all(map(operator.is_, sources, (x, centres[-1], x))):
             mean, variance = centres[-1], spread[3]
             steps[mean] = Step("μ", "mean({})", [x])
             steps[variance] = Step("σ²", "mean(({} − {})²)", [x, mean])

@@ -78,6 +78,7 @@ def conv(*rest):
 
 R = nn.ReLU
 MISTAKES = [
+    ("not_finite", "the output", lambda: mlp(Do(lambda x: x.log()))),
     ("constant_weights", "0.weight (all 0)", lambda: mlp(R(), fill=nn.init.zeros_)),
     ("constant_weights", "0.weight (all 0.01)", lambda: mlp(R(), fill=lambda w: nn.init.constant_(w, 0.01))),
     ("saturated", "1 (", lambda: mlp(nn.Tanh(), fill=nn.init.normal_)),
@@ -145,6 +146,8 @@ SOUND = {
     "rows that come together again": lambda: Do(rows_apart, (28, 5), (140, 10)),
     "a score for each row": lambda: Do(lambda x, a: x.view(-1, 28) @ a, (28, 5)),
     "attention": lambda: Do(attention, (28, 8), (28, 8), (8,), (784, 10)),
+    "two tables added": lambda: Do(lambda x, a, b: a[LABELS] + b, (10, 7), (1, 7)),
+    "two parameters added": lambda: Do(lambda x, a, b, c: (a + b + x[:, :7]).relu() @ c, (20, 1), (7,), (7, 10)),
     "one probability": lambda: Do(lambda x, w: (x @ w).sigmoid(), (784, 1)),
     "own bn after the activation": lambda: mlp(R(), Do(own_norm)),
     "a bias before layer norm": lambda: mlp(nn.LayerNorm(30), R()),

@@ -21,6 +21,7 @@ from minigrad.utils.table import as_html, for_console, printable
 RULES = {
     structure.hidden_from_the_model: "layers that the model does not know of",
     structure.no_gradient: "parameters without a gradient",
+    behaviour.not_finite: "NaN in the output",
     behaviour.constant_weights: "constant weights",
     behaviour.saturated: "saturated activations",
     behaviour.vanishing_gradient: "a vanishing gradient",

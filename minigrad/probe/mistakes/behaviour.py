@@ -34,6 +34,13 @@ def _batch_size(run: Pass) -> int:
     return len(first)
 
 
+def not_finite(run: Pass) -> Iterator[str]:
+    """This holds NaN or infinity, which spoils the other measurements too. Look at the input, and
+    run the model under autograd.detect_anomaly(), which names the op."""
+    if any(np.isnan(y.array).any() or np.isposinf(y.array).any() for y in run.outputs):
+        yield "the output"  # -infinity may be a mask
+
+
 def constant_weights(run: Pass) -> Iterator[str]:
     """All these weights are equal, so the layer's units compute the same thing, and may go on doing
     so; zeros also pass no gradient back. Start them at random, as a new layer does."""
@@ -239,7 +246,7 @@ def bias_before_batch_norm(run: Pass) -> Iterator[str]:
     def adds_to_channels(op: Op | None, bias: Tensor) -> bool:
         if isinstance(op, conv.Conv2d | matmul.Linear):
             return op.parents[2] is bias and (isinstance(op, conv.Conv2d) or len(op.shape) == 2)
-        if not isinstance(op, arithmetic.Add) or bias not in op.parents:
+        if not isinstance(op, arithmetic.Add) or all(x is not bias for x in op.parents):
             return False
         return all(
             n == 1 or axis == 1 for axis, n in enumerate(bias.shape, len(op.shape) - bias.ndim)
