@@ -35,7 +35,10 @@ if TYPE_CHECKING:
 PANELS = {  # each quantity's title and scale
     "histogram": ("Histograms of the output:\nfirst sample grey, last in colour", "linear"),
     "percentiles": ("Output: median, and a band from\nthe 15th to the 85th percentile", "linear"),
-    "unit_input": ("One unit's input: median, and a band from\nthe 15th to the 85th percentile", "linear"),
+    "unit_input": (
+        "One unit's input: median, and a band from\nthe 15th to the 85th percentile",
+        "linear",
+    ),
     "saturated": ("Saturated activations", "share"),
     "dead": ("Dead units", "share"),
     "gradient": ("Gradient at the output (rms)", "log"),

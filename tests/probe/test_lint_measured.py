@@ -147,7 +147,9 @@ SOUND = {
     "a score for each row": lambda: Do(lambda x, a: x.view(-1, 28) @ a, (28, 5)),
     "attention": lambda: Do(attention, (28, 8), (28, 8), (8,), (784, 10)),
     "two tables added": lambda: Do(lambda x, a, b: a[LABELS] + b, (10, 7), (1, 7)),
-    "two parameters added": lambda: Do(lambda x, a, b, c: (a + b + x[:, :7]).relu() @ c, (20, 1), (7,), (7, 10)),
+    "two parameters added": lambda: Do(
+        lambda x, a, b, c: (a + b + x[:, :7]).relu() @ c, (20, 1), (7,), (7, 10)
+    ),
     "one probability": lambda: Do(lambda x, w: (x @ w).sigmoid(), (784, 1)),
     "own bn after the activation": lambda: mlp(R(), Do(own_norm)),
     "a bias before layer norm": lambda: mlp(nn.LayerNorm(30), R()),
