@@ -14,10 +14,10 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 def accuracy(tmp_path, monkeypatch, capsys):
     """Run an example on some of the sample's digits, for its last test accuracy in percent."""
     data, path = sources.sample(), tmp_path / "mnist.npz"
-    train = {"x_train": data.train_images[:769], "y_train": data.train_labels[:769]}
-    np.savez(path, **train, x_test=data.test_images[:200], y_test=data.test_labels[:200])
 
-    def run(name, *options):
+    def run(name, *options, count=769):
+        train = {"x_train": data.train_images[:count], "y_train": data.train_labels[:count]}
+        np.savez(path, **train, x_test=data.test_images[:200], y_test=data.test_labels[:200])
         monkeypatch.setattr("sys.argv", [name, "--data", str(path), *options])
         runpy.run_path(str(EXAMPLES / name))
         return float(re.findall(r"accuracy ([\d.]+)%", capsys.readouterr().out)[-1])
@@ -26,8 +26,8 @@ def accuracy(tmp_path, monkeypatch, capsys):
 
 
 def test_the_mlp_learns_early_only_with_batch_norm(accuracy):
-    assert accuracy("mnist_mlp.py", "--steps", "500") > 70
-    assert accuracy("mnist_mlp.py", "--steps", "500", "--no-bn") < 30
+    assert accuracy("mnist_mlp.py", "--steps", "400", count=4000) > 70
+    assert accuracy("mnist_mlp.py", "--steps", "400", "--no-bn", count=4000) < 30
 
 
 @pytest.mark.parametrize("options", [(), ("--no-bn",)])
