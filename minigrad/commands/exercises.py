@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from minigrad.exercises import handout, marking
+from minigrad.exercises import handout
 
 
 def add_arguments(exercises: argparse.ArgumentParser, check: argparse.ArgumentParser) -> None:
@@ -12,7 +12,7 @@ def add_arguments(exercises: argparse.ArgumentParser, check: argparse.ArgumentPa
     add("file", nargs="?", type=Path, metavar="FILE", help="an exercise to mark")
     add("--train", action="store_true", help="then train the paper's network on the file's BN")
     limit = "for each part of the exercise (default: %(default)g)"
-    add("--timeout", type=float, default=marking.TIMEOUT, metavar="SECONDS", help=limit)
+    add("--timeout", type=float, default=10, metavar="SECONDS", help=limit)
 
 
 def write(args: argparse.Namespace) -> int:
@@ -23,6 +23,8 @@ def write(args: argparse.Namespace) -> int:
 
 
 def mark(args: argparse.Namespace) -> int:
+    from minigrad.exercises import marking  # which the other commands need not wait for
+
     if args.file is None:
         raise ValueError(
             "--train needs an exercise, as in: minigrad check ex5_bn_backward.py --train"

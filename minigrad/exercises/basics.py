@@ -186,7 +186,8 @@ def sigmoid_backward(work: Any) -> None:
     x, dy = normal((5, 3), (5, 3))
     cache = work.sigmoid_forward(x.copy())[1]
     first, second = (work.sigmoid_backward(k * dy, cache) for k in (1, 2))
-    require(first is None or not agree(first, second), "That ignores dy. Slopes multiply.")
+    require(first is not None, "It must return dx.")
+    require(not agree(array("dx", first, x.shape), second), "That ignores dy. Slopes multiply.")
     hint = (
         "The slope is wrong: at x = 0 it is 1/4. Did you cache x and use it as y, or the reverse?"
     )

@@ -41,6 +41,7 @@ ADVICE = {  # by what the error says
     "memoryview": "A Cython view is no array: index it in a loop, or give it to np.asarray.",
     "Out of bounds on buffer": "An index runs too far. Is each loop as long as its axis?",
     "NoneType|returned None": "Something is still None. Is a line unfinished, or a return missing?",
+    "converted to Python scalars": "The functions of math take one number. NumPy's take arrays.",
     "unpack": "The two sides of an = have different numbers of things. A forward returns two.",
     "'Scalar'": "A Scalar is not a number. Its number is in .value.",
     "RecursionError": "A function calls itself without end. What should stop it?",
@@ -74,6 +75,8 @@ def explained(error: BaseException, folder: Path) -> list[object]:
     """An error, with the student's own lines and none of ours."""
     if isinstance(error, Hint):
         return list(error.args)
+    if isinstance(error, NotImplementedError):
+        return ["Fill in the next place that is marked YOUR TURN."]
     places = [(f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__)]
     message = f"{type(error).__name__}: {error}"
     if isinstance(error, SyntaxError):
@@ -127,7 +130,7 @@ class Marker:
             undone = isinstance(error, NotImplementedError)
             status("to do" if undone else "FAILED" if self.failures == 1 else "not yet", title)
             if self.failures == 1:
-                for paragraph in [] if undone else explained(error, self.file.parent):
+                for paragraph in explained(error, self.file.parent):
                     say(paragraph)
                 if lines := printed.getvalue().splitlines()[:MOST_PRINTED]:
                     say("It printed:\n" + textwrap.indent("\n".join(lines), "    "))

@@ -12,11 +12,12 @@ from minigrad.exercises import compiling, handout
 from minigrad.exercises.marker import FAILED, PASSED, quoted, say, status
 from minigrad.exercises.parts import Hint
 
-TIMEOUT = 10.0  # seconds, for each part
 
+def mark(file: Path, train: bool, timeout: float) -> bool:
+    """Print a line for each part of an exercise and a hint, and say whether all of it passes.
 
-def mark(file: Path, train: bool = False, timeout: float = TIMEOUT) -> bool:
-    """Print a line for each part of an exercise and a hint, and say whether all of it passes."""
+    `timeout` is in seconds, for each part.
+    """
     if not 0 < timeout < 1e5:
         raise ValueError(f"--timeout must be a number of seconds above 0, got {timeout:g}")
     if not file.is_file():

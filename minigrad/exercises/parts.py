@@ -4,6 +4,7 @@ A part is a function of the student's module, whose docstring is its title. It r
 is right, and otherwise raises a Hint, which says where to look and never what to write.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -61,11 +62,15 @@ def array(name: str, value: Any, shape: Shape) -> Array:
     kind = type(value).__name__
     if "memoryview" in kind:
         raise Hint(f"{name} is a Cython view. Return its array, which np.asarray gives.")
-    require(isinstance(value, np.ndarray | np.number), f"{name} should be an array, not a {kind}.")
     require(
-        value.shape == shape,
-        f"{name} has shape {value.shape}, and should have {shape}. A sum or a mean removes the "
-        "axis that it runs over: which axis is that here, if any?",
+        isinstance(value, np.ndarray | np.number),
+        f"{name} should be an array, but its type is {kind}.",
+    )
+    hint = "A sum or a mean removes the axis that it runs over: which is that here, if any?"
+    if value.size == math.prod(shape):
+        hint = "Its size is right. Is it transposed, or has keepdims left an axis of length 1?"
+    require(
+        value.shape == shape, f"{name} has shape {value.shape}, and should have {shape}. {hint}"
     )
     require(np.isfinite(value).all(), f"{name} holds NaN or infinity.")
     require(value.dtype == float, f"{name} is {value.dtype}. Keep the inputs' float64.")

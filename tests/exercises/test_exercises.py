@@ -62,6 +62,7 @@ def test_a_solution_passes_and_its_starter_is_all_to_do(folder, number, capsys):
     shutil.copyfile(handout.STARTERS / file.name, file)
     assert not Marker(file).mark()
     lines = [line for line in capsys.readouterr().out.splitlines()[1:-2] if "it needs" not in line]
+    assert "YOUR TURN" in lines.pop(1)
     assert lines and all(line.startswith("  to do") for line in lines), lines
 
 
@@ -88,6 +89,8 @@ MISTAKES = [  # the exercise, the part that fails with what it says, and the cha
     (2, "linear_backward .*bias: .*summed", "dy.sum(0)", "dy"),
     (2, "linear_backward .*taken as a mean", "dy.sum(0)", "dy.mean(0)"),
     (2, "linear_backward .*a gradient for each of x, weight, bias", ", dy.sum(0)", ""),
+    (2, "sigmoid_forward .*line 14: .*take one number", "np.exp", "__import__('math').exp"),
+    (2, "sigmoid_backward dx should be an array", "return dy * y * (1 - y)", "return dy * y * (1 - y),"),
     (2, "sigmoid_forward Yours falls", "exp(-x)", "exp(x)"),
     (2, "sigmoid_forward .*overflows", "1 / (1 + np.exp(-x))", "np.exp(x) / (1 + np.exp(x))"),
     (2, "sigmoid_backward That ignores dy", "dy * y *", "y *"),
@@ -102,6 +105,7 @@ MISTAKES = [  # the exercise, the part that fails with what it says, and the cha
     (3, "network_backward .*all three layers", "sigmoid_backward(dh, middle)", "dh"),
     (4, r"mean mean has shape \(6,\)", "x.mean(0)", "x.mean(1, keepdims=True)[:, 0]; return 0, locals()"),
     (4, "mean .*changes an array", "x_hat = (x - mean) /", "x -= mean; x_hat = x /"),
+    (4, "mean .*keepdims", "x.mean(0)", "x.mean(0, keepdims=True)"),
     (4, "variance .*unbiased", "x.var(0)", "x.var(0, ddof=1)"),
     (4, "variance .*standard deviation", "x.var(0)", "x.std(0)"),
     (4, "x_hat eps is outside", "np.sqrt(variance + eps)", "(np.sqrt(variance) + eps)"),
