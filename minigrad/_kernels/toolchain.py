@@ -67,6 +67,8 @@ class ZigBuild(build_ext):  # type: ignore[misc]
             "-DNDEBUG",
         ]
         self.clang += ["-DMS_WIN64="]  # older Pythons define it only for MSVC
+        # Clang would merge a sin and a cos into sincos, which Windows lacks.
+        self.clang += ["-fno-builtin-sin", "-fno-builtin-sinf"]
         for headers in "lib/include", "lib/libc/include/any-windows-any":
             self.clang += ["-isystem", self.home / headers]
         # The linker needs a list of the functions to take from each of the system's DLLs.

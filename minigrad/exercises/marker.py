@@ -42,6 +42,7 @@ ADVICE = {  # by what the error says
     "Out of bounds on buffer": "An index runs too far. Is each loop as long as its axis?",
     "NoneType|returned None": "Something is still None. Is a line unfinished, or a return missing?",
     "converted to Python scalars": "The functions of math take one number. NumPy's take arrays.",
+    "codec can't decode": "Save the file again, with the encoding UTF-8.",
     "unpack": "The two sides of an = have different numbers of things. A forward returns two.",
     "'Scalar'": "A Scalar is not a number. Its number is in .value.",
     "RecursionError": "A function calls itself without end. What should stop it?",

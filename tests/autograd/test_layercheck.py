@@ -133,6 +133,14 @@ def test_one_wrong_element_among_many_is_found_and_kinks_nearby_are_no_fault():
     assert not layercheck(relu, lambda dy, x: dy * (x > 0) * spoilt, x)
 
 
+def test_a_mean_that_dwarfs_the_spread_is_no_fault():
+    names = {"np": np}
+    exec(FORWARD + BACKWARD, names)
+    x = 1e5 + np.random.default_rng(0).normal(size=(8, 3))
+    inputs = x, np.ones(3), np.zeros(3), {"eps": 1e-5, "calls": 0}
+    assert layercheck(names["forward"], names["backward"], inputs)
+
+
 def test_a_loss_with_labels_and_a_gradient_that_is_zero():
     def forward(scores, shift, labels):
         e = np.exp(scores + shift)

@@ -11,7 +11,7 @@ from minigrad.engine import Array
 
 TOLERANCE = 1e-6
 MOST_SLOPES = 512  # the elements of a larger array are nudged in this many groups
-STEPS = 1e-6, 1e-8, 1e-4, 1e-10  # the others are tried where the first meets a kink, or rounding
+STEPS = 1e-6, 1e-8, 1e-4, 1e-9, 1e-10  # the others are for where the first meets a bend or rounding
 
 
 def relative_error(got: Any, expected: Any, floor: float = 0.0) -> float:
