@@ -18,10 +18,12 @@ ROUNDS, TURN = 9, 0.06  # each variant gets this many turns of this many seconds
 def variants(row, peers):
     counts, layouts = sorted({1, minigrad.get_num_threads()}), (False, True)[: 1 + row.images]
     yield Variant("minigrad")
+    if row.all_peers:
+        yield Variant("compiled")
     if row.group == "BN":
         yield Variant("minigrad", naive=True)
     for name in peers if row.all_peers else set(peers) & {"eager"}:
-        for threads in counts:
+        for threads in counts if name != "onnx" or row.group == "infer" else ():
             if name == "eager":
                 yield from (Variant(name, threads, last) for last in layouts)
             elif threads == counts[-1] or row.flops + row.traffic < 1e8:  # compiling is slow
@@ -57,7 +59,7 @@ def measure_processes(pattern):
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="only rows that match 'group: name'")
-    parser.add_argument("--peers", default="eager,compile,jax")
+    parser.add_argument("--peers", default="eager,compile,jax,onnx")
     parser.add_argument("--seed", type=int, default=int(time.time()), help="of the random shapes")
     parser.add_argument("--avx2", action="store_true", help="hold every framework to AVX2")
     parser.add_argument("--short", action="store_true", help="SGD steps against PyTorch eager only")

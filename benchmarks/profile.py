@@ -49,10 +49,13 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.profile", description=__doc__)
     parser.add_argument("pattern", help="matched against 'group: name'")
     parser.add_argument("--seed", type=int, default=0, help="of the random shapes")
+    parser.add_argument("--plain", action="store_true", help="without minigrad.compile")
     args = parser.parse_args()
     for row in all_rows(args.seed):
         if re.search(args.pattern, title := f"{row.group}: {row.name}"):
-            parts = typical_step(Peer(Variant("minigrad")).prepare(row))
+            parts = typical_step(
+                Peer(Variant("minigrad" if args.plain else "compiled")).prepare(row)
+            )
             seconds = parts.total()
             large = [(name, part) for name, part in parts.most_common() if part > seconds / 50]
             listed = ", ".join(f"{name} {figure(1e6 * part)}" for name, part in large)

@@ -15,7 +15,7 @@ KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**3
 
 
 class Variant(NamedTuple):
-    name: str  # minigrad, eager, compile or jax
+    name: str  # minigrad, compiled (minigrad's), eager, compile (PyTorch's), jax or onnx
     threads: int = 0  # 0 is the framework's default
     channels_last: bool = False
     naive: bool = False
@@ -31,7 +31,7 @@ class Variant(NamedTuple):
         """PyTorch can change its thread count as it goes; JAX cannot."""
         if self.name in ("eager", "compile"):
             return "torch", 0
-        return self.name, self.threads
+        return "minigrad" if self.name == "compiled" else self.name, self.threads
 
 
 class Peer:
@@ -39,11 +39,11 @@ class Peer:
 
     def __init__(self, variant):
         self.name, self.threads, self.channels_last, self.naive = variant
-        self.torch = importlib.import_module(variant.process()[0])
+        self.torch = importlib.import_module(variant.process()[0].replace("onnx", "torch"))
         self.draws = itertools.count()
 
     def compiled(self, function, freeze=False):
-        if self.name != "compile":
+        if self.name not in ("compile", "compiled"):
             return function
         return self.torch.compile(function, dynamic=False, options={"freezing": freeze})
 
@@ -53,7 +53,7 @@ class Peer:
 
     def prepare(self, row):
         self.activate()
-        module = "benchmarks.jax_workloads" if self.name == "jax" else "benchmarks.workloads"
+        module = f"benchmarks.{f'{self.name}_' * (self.name in ('jax', 'onnx'))}workloads"
         step = getattr(importlib.import_module(module), row.workload)(self, *row.arguments)
         for _ in range(3):
             step()

@@ -27,6 +27,7 @@ from minigrad.compat.typed import (
     LongTensor,
     set_default_tensor_type,
 )
+from minigrad.compiler import compile
 from minigrad.engine.dtypes import get_default_dtype, set_default_dtype
 from minigrad.ops.activations import relu, sigmoid, tanh
 from minigrad.ops.arithmetic import add, div, mul, neg, pow, sub

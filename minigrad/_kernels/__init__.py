@@ -11,7 +11,10 @@ from minigrad._kernels.cpus import default_threads
 
 try:
     from minigrad._kernels.runtime import (
+        Form,
+        arrays_in_form,
         empty,
+        first_change,
         get_num_threads,
         is_channels_last,
         last_written,
@@ -21,6 +24,7 @@ try:
         on_arrays,
         owner,
         quietly,
+        same_bytes,
         same_place,
         set_num_threads,
         supported_builds,

@@ -48,23 +48,24 @@ cdef inline real zero_if(bint condition, real x) noexcept nogil:
     return 0 if condition else x
 
 
-cdef void activation_loop(const Each* job, index start, index stop) noexcept nogil:
-    cdef const real* x = job.a
-    cdef real* y = job.out
-    cdef real slope = job.setting[0]
+cdef inline void activate(const real* x, real* y, index count, int kind, real slope) noexcept nogil:
     cdef index i
-    if job.kind == SIGMOID:
-        for i in range(start, stop):
+    if kind == SIGMOID:
+        for i in range(count):
             y[i] = sigmoid(x[i])
-    elif job.kind == TANH:
-        for i in range(start, stop):
+    elif kind == TANH:
+        for i in range(count):
             y[i] = tanh(x[i])
-    elif job.kind == RELU:
-        for i in range(start, stop):
+    elif kind == RELU:
+        for i in range(count):
             y[i] = 0 if x[i] <= 0 else x[i]
     else:
-        for i in range(start, stop):
+        for i in range(count):
             y[i] = x[i] * (1 if x[i] > 0 else slope)
+
+
+cdef void activation_loop(const Each* job, index start, index stop) noexcept nogil:
+    activate(job.a + start, job.out + start, stop - start, job.kind, job.setting[0])
 
 
 cdef void activation_backward_loop(const Each* job, index start, index stop) noexcept nogil:

@@ -202,11 +202,9 @@ cdef Norm norm_of(moments, gamma, index channels) except *:
     return n
 
 
-def batch_norm(ndarray x not None, gamma, beta, mean, variance, double eps):
-    """y and the moments: those given or, for None, the batch's."""
+cdef normalize_into(y, ndarray x, gamma, beta, mean, variance, double eps, const Rider* rider):
     cdef index c, channels = channels_of(x)
-    x, gamma, beta = dense(x), contiguous(gamma), contiguous(beta)
-    y, moments = new_stored_like(x), empty((3, channels), DOUBLE)
+    gamma, beta, moments = contiguous(gamma), contiguous(beta), empty((3, channels), DOUBLE)
     cdef Norm n = norm_of(moments, gamma, channels)
     n.eps, n.training, n.bias = eps, mean is None, data(beta, channels)
     mean, variance = contiguous(mean), contiguous(variance)
@@ -214,18 +212,31 @@ def batch_norm(ndarray x not None, gamma, beta, mean, variance, double eps):
     cdef const real* given_variance = data(variance, channels)
     for c in range(channels if given_mean != NULL and given_variance != NULL else 0):
         n.mean[c], n.variance[c] = given_mean[c], given_variance[c]
-    over_batch(norm_forward, &n, x, None, y, channels, inner_of(x))
-    return y, moments
+    over_batch(norm_forward, &n, x, None, y, channels, inner_of(x), rider)
+    return moments
+
+
+cdef gradient_into(dx, dy, ndarray x, gamma, moments, bint training, const Rider* rider):
+    cdef index channels = channels_of(x)
+    gamma, dgamma, dbeta = contiguous(gamma), new((channels,)), new((channels,))
+    cdef Norm n = norm_of(moments, gamma, channels)
+    n.training, n.dgamma, n.dbeta = training, writable(dgamma, channels), writable(dbeta, channels)
+    over_batch(norm_backward, &n, x, dy, dx, channels, inner_of(x), rider)
+    return dgamma, dbeta
+
+
+def batch_norm(ndarray x not None, gamma, beta, mean, variance, double eps):
+    """y and the moments: those given or, for None, the batch's."""
+    x = dense(x)
+    y = new_stored_like(x)
+    return y, normalize_into(y, x, gamma, beta, mean, variance, eps, NULL)
 
 
 def batch_norm_backward(dy, ndarray x not None, gamma, moments, bint training, bint need_dx):
     """dx, dgamma and dbeta."""
-    cdef index channels = channels_of(x)
-    x, gamma = dense(x), contiguous(gamma)
-    dx, dgamma, dbeta = new_stored_like(x) if need_dx else None, new((channels,)), new((channels,))
-    cdef Norm n = norm_of(moments, gamma, channels)
-    n.training, n.dgamma, n.dbeta = training, writable(dgamma, channels), writable(dbeta, channels)
-    over_batch(norm_backward, &n, x, stored_like(dy, x), dx, channels, inner_of(x))
+    x = dense(x)
+    dx = new_stored_like(x) if need_dx else None
+    dgamma, dbeta = gradient_into(dx, stored_like(dy, x), x, gamma, moments, training, NULL)
     return dx, dgamma, dbeta
 
 

@@ -3,7 +3,7 @@
 # i, j and k may each stand for several axes of a strided array, so the same loops multiply
 # matrices (transposed or not) and run the three passes of a convolution over a view of windows.
 # A *block* of c, some rows by some strips (see tile.pxi), is one thread's item.
-# Uses copy.pxi, sums.pxi and tile.pxi.
+# Uses copy.pxi, sums.pxi, finish.pxi and tile.pxi.
 
 cdef enum:
     BLOCK_COLUMNS = 8192 // REAL_BITS  # times DEPTH is the packed part of b: 256 kB, for L2
@@ -24,6 +24,7 @@ cdef struct Contraction:
     index strips, row_unit, row_blocks, column_blocks, depth_parts
     bint accumulate, pack_b, by_dots
     double work
+    Finish finish
 
 cdef struct Block:
     index batch, top, bottom, first_strip, strips
@@ -55,6 +56,14 @@ cdef inline void look_ahead(const Contraction* job, Product* p, index top) noexc
         p.ahead_step = (last_depth - p.a_depth[0]) // job.a_rows.size + 1
         p.ahead += top * p.ahead_step
     p.ahead_step = min(p.ahead_step, 16 * <index>LINE)
+
+
+cdef void finish_band(const Contraction* job, Block block, index top, index rows) noexcept nogil:
+    cdef index i, width = job.c_columns.size, left = block.first_strip * STRIP
+    if block.strips == job.strips:
+        finish_span(&job.finish, top * width, rows * width)
+    for i in range(top, top + rows if block.strips < job.strips else 0):
+        finish_span(&job.finish, i * width + left, min(block.strips * STRIP, width - left))
 
 
 cdef void contract_block(
@@ -111,6 +120,8 @@ cdef void contract_block(
                 p.bias = job.bias + block.batch * job.c_columns.size + column
             multiply_strip(&p)
             p.ahead_step = 0  # the first strip fetches for them all
+        if job.finish.y != NULL and job.depth_parts == 1 and k + depth == job.a_depth.size:
+            finish_band(job, block, top, p.rows)
         top += p.rows
 
 
@@ -150,13 +161,16 @@ cdef void contract_rows(void* data, index start, index stop, char* scratch) noex
 cdef void contract_dots(void* data, index start, index stop, char* _scratch) noexcept nogil:
     """A layer on one or two examples: packing b would cost more than the product."""
     cdef const Contraction* job = <Contraction*>data
-    cdef index i, j
-    for j in range(start, stop):
+    cdef index i, j, vector, stride = job.b_columns.stride[0], columns = job.c_columns.size
+    cdef vec sums
+    for vector in range(start, stop):
+        j = vector * LANES
         for i in range(job.a_rows.size):
-            job.c[i * job.c_columns.size + j] = (0 if job.bias == NULL else job.bias[j]) + dot(
-                job.a + offset_of(&job.a_rows, i), job.b + offset_of(&job.b_columns, j),
-                job.a_depth.size,
-            )
+            sums = dots(job.a + offset_of(&job.a_rows, i), job.b + j * stride, stride, columns - j,
+                        job.a_depth.size)
+            if job.bias != NULL:
+                sums += load(job.bias + j, columns - j)
+            store(job.c + i * columns + j, sums, columns - j)
 
 
 cdef index plan(Contraction* job, index first_row_axis, bint has_bias) noexcept:
@@ -165,10 +179,11 @@ cdef index plan(Contraction* job, index first_row_axis, bint has_bias) noexcept:
     cdef index rows = job.a_rows.size, columns = job.b_columns.size, depth = job.a_depth.size
     cdef index size = job.a_batch.size * rows * columns, stride = job.b_depth.stride[0]
     job.by_dots = job.by_dots and rows <= 2 and is_plain(&job.a_depth) and is_plain(&job.b_depth)
+    job.by_dots = job.by_dots and job.b_columns.count == 1 and depth <= DEPTH * LANES
     job.depth_parts = 1 if job.accumulate or job.by_dots else ceil_div(depth, PART_DEPTH)
     if job.by_dots:
         job.work = 0.25 * size * depth
-        return columns
+        return ceil_div(columns, LANES)
     cdef bint sums_examples = job.a_depth.stride[0] > job.a_rows.stride[0]  # a weight's gradient
     if sums_examples and size <= SMALL_RESULT and not has_bias and not job.accumulate:
         while job.depth_parts < PARTS and job.depth_parts * 8 * DEPTH <= depth:
@@ -210,12 +225,13 @@ cdef index cut_blocks(Contraction* job) noexcept:
 
 def contract(
     ndarray a not None, ndarray b not None, bias=None, int depth_axes=1, int batch_axes=0,
-    ndarray add_to=None,
+    ndarray add_to=None, tuple finish=None,
 ):
     """a[batch, rows, depth] times b[batch, depth, columns], plus bias[batch, columns].
 
     Each of those is any number of axes. The result is a new array [batch, rows, columns], or
     is added to `add_to`, whose entries may overlap unless they differ in the first row axis.
+    A new array, of one batch, can be given a `finish`.
     """
     cdef Contraction job
     cdef int i, rows_end = a.ndim - depth_axes, depth_end = batch_axes + depth_axes
@@ -249,9 +265,20 @@ def contract(
     job.a, job.b = <real*>start_of(a, REAL), <real*>start_of(b, REAL)
     job.c = <real*>start_of(parts, REAL, cnp.NPY_ARRAY_WRITEABLE)
     job.bias = data(bias, job.a_batch.size * job.b_columns.size)
+    if finish is not None and (job.accumulate or job.a_batch.size > 1):
+        raise RuntimeError("only a plain product can be finished")
+    _alive = read_finish(&job.finish, finish, c, job.c_columns.size)
     if job.by_dots:
         parallel(contract_dots, &job, items, job.work, 0)
     else:
         parallel(contract_rows if job.accumulate else contract_blocks, &job, items, job.work,
                  sizeof(Workspace))
-    return c if parts is c else channel_sums(parts, size).reshape(np.shape(c))
+    if parts is not c:
+        c[...] = channel_sums(parts, size).reshape(np.shape(c))
+    if finish is not None and (job.by_dots or parts is not c):
+        finish_span(&job.finish, 0, size)
+    return c
+
+
+def linear_then(x, ndarray weight not None, bias, *finish):
+    return contract(x, cnp.PyArray_Transpose(weight, NULL), bias, 1, 0, None, finish)

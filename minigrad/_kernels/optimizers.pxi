@@ -1,5 +1,5 @@
-# Optimizer steps, each one pass over a parameter, its gradient and its state.
-# Uses copy.pxi and elementwise.pxi.
+# Optimizer steps, each one pass over the parameters, their gradients and their state.
+# Uses copy.pxi, PARTS from sweeps.pxi, and elementwise.pxi.
 
 cdef inline real times(real setting, real x) noexcept nogil:
     """A setting of 0 turns its term off, even if x is infinite."""
@@ -79,29 +79,69 @@ cdef void adam_loop(const Each* job, index start, index stop) noexcept nogil:
         p[i] = shrink * p[i] - times(rate, m / (real_sqrt(v) + eps))
 
 
-def optimizer_step(ndarray parameter not None, first, second, grad, str name, tuple settings):
-    """Update a parameter and its two states (or None). Each loop shows its settings' order."""
-    cdef Each job
-    cdef index i, states = (first is not None) + (second is not None)
+cdef struct Steps:
+    const Each* jobs  # one for each parameter
+    index count
+
+
+cdef void step_task(void* data, index start, index stop, char* _scratch) noexcept nogil:
+    """Some PARTS of each parameter. So a thread has the rows that it had in the products, and that
+    are in its cache. The first has the small parameters, as it had their products."""
+    cdef Steps steps = (<Steps*>data)[0]
+    cdef const Each* job
+    cdef index i, lines
+    for i in range(steps.count):
+        job, lines = steps.jobs + i, ceil_div(steps.jobs[i].size, LINE)
+        if job.size > 2 * RUN:
+            job.loop(job, lines * start // PARTS * LINE, min(lines * stop // PARTS * LINE, job.size))
+        elif start == 0:
+            job.loop(job, 0, job.size)
+
+
+def optimizer_step(*arguments):
+    """Takes n parameters, their n first and n second states (or None), their n gradients, the rule's
+    name, and a list with each one's settings. Each loop shows its settings' order."""
+    name, settings = arguments[len(arguments) - 2], arguments[len(arguments) - 1]
+    cdef index i, j, count = len(<list?>settings), work = 0
+    if len(arguments) != 4 * count + 2:
+        raise RuntimeError(f"expected 4 arrays for each of {count} parameters")
+    cdef list plain = [contiguous(array) for array in arguments[:4 * count]]
+    room = empty((count, sizeof(Each) // 8), INT64)
+    cdef Each* jobs = <Each*>start_of(room, INT64)
+    for i in range(count):
+        describe_step(&jobs[i], name, settings[i], plain[i], plain[count + i], plain[2 * count + i],
+                      plain[3 * count + i])
+        work += jobs[i].size * (1 + (jobs[i].state[0] != NULL) + (jobs[i].state[1] != NULL))
+        for j in range(i):  # threads must not step the same memory at once
+            if jobs[j].out < jobs[i].out + jobs[i].size and jobs[i].out < jobs[j].out + jobs[j].size:
+                work = -(1LL << 60)
+    cdef Steps steps = Steps(jobs, count)
+    parallel(step_task, &steps, PARTS, max(work, 0), 0)
+    for i in range(3 * count):
+        write_back(arguments[i], plain[i])
+
+
+cdef int describe_step(
+    Each* job, str name, tuple settings, ndarray p, ndarray first, ndarray second, ndarray grad
+) except -1:
+    cdef index i
     if name == "sgd":
         job.loop = sgd_loop
     elif name == "adagrad" and first is not None:
         job.loop = adagrad_loop
-    elif name == "adam" and states == 2:
+    elif name == "adam" and first is not None and second is not None:
         job.loop = adam_loop
     else:
-        raise RuntimeError(f"{name} cannot step with {states} states")
+        raise RuntimeError(f"{name} cannot step with these states")
+    if p is None or grad is None:
+        raise RuntimeError("a step needs a parameter and its gradient")
     for array in (grad, first, second):
-        if array is not None and not cnp.PyArray_SAMESHAPE(parameter, <ndarray?>array):
-            raise RuntimeError(f"a parameter of shape {np.shape(parameter)} cannot step with a "
+        if array is not None and not cnp.PyArray_SAMESHAPE(p, <ndarray>array):
+            raise RuntimeError(f"a parameter of shape {np.shape(p)} cannot step with a "
                                f"gradient or state of shape {np.shape(array)}")
     for i in range(min(len(settings), 6)):
         job.setting[i] = settings[i]
-    p, grad, m, v = contiguous(parameter), contiguous(grad), contiguous(first), contiguous(second)
-    job.size = size_of(parameter)
+    job.size = size_of(p)
     job.a, job.out = data(grad, job.size), writable(p, job.size)
-    job.state[0], job.state[1] = writable(m, job.size), writable(v, job.size)
-    for_each(&job, 1 + states)
-    write_back(parameter, p)
-    write_back(first, m)
-    write_back(second, v)
+    job.state[0], job.state[1] = writable(first, job.size), writable(second, job.size)
+    return 0

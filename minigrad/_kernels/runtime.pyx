@@ -10,6 +10,7 @@ cdef extern from "platform.h" nogil:
 include "buffers.pxi"
 include "strides.pxi"
 include "calls.pxi"
+include "guards.pxi"
 include "pool.pxi"
 
 

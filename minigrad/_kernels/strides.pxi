@@ -1,5 +1,8 @@
 # Where an array's elements lie. See layout.pxi for the two layouts of images.
 
+from libc.string cimport memcmp
+
+
 cpdef bint is_channels_last(cnp.ndarray x) except -1:
     if x is None or x.ndim < 4 or cnp.PyArray_IS_C_CONTIGUOUS(x):
         return False
@@ -28,4 +31,14 @@ def same_place(cnp.ndarray a not None, cnp.ndarray b not None):
     return (
         cnp.PyArray_DATA(a) == cnp.PyArray_DATA(b) and cnp.PyArray_SAMESHAPE(a, b)
         and cnp.PyArray_CompareLists(a.strides, b.strides, a.ndim) and a.descr == b.descr
+    )
+
+
+def same_bytes(cnp.ndarray a not None, cnp.ndarray b not None):
+    """Are they both contiguous, with the same contents?"""
+    cdef index size = cnp.PyArray_NBYTES(a)
+    return (
+        cnp.PyArray_IS_C_CONTIGUOUS(a) and cnp.PyArray_IS_C_CONTIGUOUS(b)
+        and size == cnp.PyArray_NBYTES(b)
+        and memcmp(cnp.PyArray_DATA(a), cnp.PyArray_DATA(b), size) == 0
     )

@@ -7,6 +7,11 @@ cdef enum:
     SMALL_BATCH = 1 << 15  # values; one thread takes such a batch whole
     LARGE_BATCH = 1 << 19  # values; from here on, fewer than PARTS pieces would waste cores
 
+cdef struct Rider:  # more work on each chunk, while it is in the cache: see finish.pxi
+    void (*span)(const void* data, index at, index count) noexcept nogil
+    const void* data
+    bint with_sums  # does it come before a sweep that sums, or after one that writes?
+
 cdef struct Batch:
     const real* x
     const real* dy
@@ -18,6 +23,8 @@ cdef struct Batch:
     double* spare[3]  # room for the method's own numbers, one a channel
     index inner, size, width, stride  # of the matrix; size reaches to its last value
     index row_blocks, parts
+    const Rider* rider  # or NULL
+    const real* origin  # where the whole of x starts
     Chunk* chunk  # the thread's own; NULL if all threads share each sweep
 
 ctypedef void (*Loop)(Chunk* chunk, const void* arguments) noexcept nogil
@@ -34,6 +41,12 @@ cdef inline double first_value(const Batch* b, index channel) noexcept nogil:
     return b.x[(channel - b.first) * b.inner]
 
 
+cdef void ride(const Batch* b, const Chunk* k) noexcept nogil:
+    cdef index i, rows = 1 if k.columns == k.stride else k.rows
+    for i in range(rows):
+        b.rider.span(b.rider.data, k.x - b.origin + i * k.stride, k.rows // rows * k.columns)
+
+
 cdef void run_chunk(
     const Sweep* s, Chunk* k, index at, index rows, index columns, index sums_at
 ) noexcept nogil:
@@ -44,7 +57,11 @@ cdef void run_chunk(
     if s.sums:
         memset(k.total, 0, columns * sizeof(double))
         memset(k.products, 0, columns * sizeof(double))
+    if b.rider != NULL and b.rider.with_sums and s.sums:
+        ride(b, k)
     s.loop(k, s.arguments)
+    if b.rider != NULL and not b.rider.with_sums and not s.sums:
+        ride(b, k)
     if s.sums:
         add_to_channels(k, k.total, b.total + sums_at)
         add_to_channels(k, k.products, b.products + sums_at)
@@ -138,7 +155,8 @@ cdef int by_rows(Batch* b, Method method, const void* arguments) except -1:
 
 
 cdef int over_batch(
-    Method method, const void* arguments, ndarray x, dy, out, index channels, index inner
+    Method method, const void* arguments, ndarray x, dy, out, index channels, index inner,
+    const Rider* rider=NULL,
 ) except -1:
     """Run a method on x, a `dense` [outer, channels, inner]. dy and out are stored like it."""
     cdef Groups job
@@ -148,7 +166,7 @@ cdef int over_batch(
     if b.size == 0 or b.width <= 0 or b.size % b.width:
         raise RuntimeError(f"shape {np.shape(x)} is not a batch of {channels} x {inner} values")
     b.x, b.out = elements(x, x), elements(out, x)
-    b.dy = b.x if dy is None else elements(dy, x)
+    b.dy, b.origin, b.rider = b.x if dy is None else elements(dy, x), b.x, rider
     b.m, b.row_blocks, b.parts, b.chunk = b.size // channels, 1, 1, NULL
     job.method, job.arguments = method, arguments
     job.count = ceil_div(channels, max(1, SPAN // b.inner))

@@ -86,8 +86,30 @@ cdef void multiply_strip(const Product* p) noexcept nogil:
         tiles(p[0], 6, 4)
 
 
+cdef inline vec dots(const real* a, const real* b, index b_stride, index count, index depth) noexcept nogil:
+    """Lane j is the product of a with row j of b, for the first `count` rows."""
+    cdef vec[LANES] total
+    cdef (const real*)[LANES] row
+    cdef vec value
+    cdef index k, rest = depth % LANES
+    cdef int j, _round, half = LANES
+    for j in range(LANES):
+        row[j] = b + (j if j < count else 0) * b_stride
+        total[j] = load(a + depth - rest, rest) * load(row[j] + depth - rest, rest) if rest else splat(0)
+    for k in range(depth // LANES):
+        value = load(a + k * LANES, LANES)
+        for j in range(LANES):
+            total[j] += value * load(row[j] + k * LANES, LANES)
+    for _round in range(LOG_LANES):  # as in `transpose`, but adding the halves
+        half //= 2
+        for j in range(half):
+            total[j] = (interleave(total[j], total[j + half], 0)
+                        + interleave(total[j], total[j + half], LANES // 2))
+    return total[0]
+
+
 cdef inline double dot(const real* a, const real* b, index count) noexcept nogil:
-    """For a product with too few rows to fill a tile. Short sums are gathered in float64."""
+    """Short sums are gathered in float64."""
     cdef vec[4] total
     cdef double gathered = 0
     cdef index i, stop, k = 0

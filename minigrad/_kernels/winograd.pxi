@@ -7,7 +7,7 @@
 # inputs and one of the weights. Larger patches would save more, but only at this size is each
 # output made of its own window alone, and the same on every flat window.
 #
-# Uses patches.pxi for the transforms, tile.pxi for the weights' gradient, and sums.pxi.
+# Uses patches.pxi for the transforms, tile.pxi for the weights' gradient, finish.pxi and sums.pxi.
 
 cdef enum:
     PATCHES = 48  # transformed together, to stay in L2
@@ -20,7 +20,8 @@ cdef struct Winograd:
     const real* bias
     const real* y_grad  # laid out as y is, or NULL
     real* taps_grads  # [parts, C, 3, 3, O]
-    index patches, parts
+    index patches, parts, unit  # a part has a multiple of `unit` patches
+    Finish finish
 
 cdef struct Round:  # some patches, and the thread's memory for them
     Patch patches[PATCHES]
@@ -149,6 +150,12 @@ cdef void store_weight_gradient(const Winograd* job, const Round* r, index part)
             patch_from_planes(&taps, p, j * LANES, r.weight_grads + i * taps.row, WEIGHT_GRADIENT)
 
 
+cdef inline index values_before(const Images* m, index patch) noexcept nogil:
+    """Before the row of patches that this one is in."""
+    cdef index row = patch // m.across
+    return (row // m.down * m.height + row % m.down * 2) * m.width * m.channels
+
+
 cdef void winograd_parts(void* data, index start, index stop, char* scratch) noexcept nogil:
     cdef const Winograd* job = <Winograd*>data
     cdef index part, i, first, patch, end, even
@@ -164,8 +171,8 @@ cdef void winograd_parts(void* data, index start, index stop, char* scratch) noe
     for i in range(PATCHES):
         r.input_patches[i] = i * LANES
     for part in range(start, stop):
-        first = patch = job.patches * part // job.parts
-        end = job.patches * (part + 1) // job.parts
+        first = patch = job.patches // job.unit * part // job.parts * job.unit
+        end = job.patches // job.unit * (part + 1) // job.parts * job.unit
         while patch < end:
             even = ceil_div(end - patch, ceil_div(end - patch, PATCHES))  # no short last round
             r.count = min(ceil_div(even, TILE) * TILE, end - patch)
@@ -174,6 +181,9 @@ cdef void winograd_parts(void* data, index start, index stop, char* scratch) noe
             if job.y_grad != NULL:
                 add_weight_gradient(job, &r, patch, patch > first)
             convolve(job, &r, patch)
+            if job.finish.y != NULL:
+                i = values_before(&job.y, patch)
+                finish_span(&job.finish, i, values_before(&job.y, patch + r.count) - i)
             patch += r.count
         if job.y_grad != NULL:
             store_weight_gradient(job, &r, part)
@@ -188,23 +198,37 @@ cdef void weight_planes(void* data, index start, index stop, char* _scratch) noe
         to_planes(job.taps, &p, 1, job.weights + i * job.taps.row, WEIGHT)
 
 
-def winograd(x, taps, bias, padding, y_grad):
-    """Convolve x [N, H, W, C] with taps [C, 3, 3, O]. Given y_grad, also give their gradient."""
+def winograd_weights(taps):
+    """Taps [C, 3, 3, O], with their planes."""
     cdef Winograd job
+    if taps.ndim != 4 or taps.shape[1:3] != (3, 3):
+        raise RuntimeError(f"expected 3x3 taps, got shape {taps.shape}")
+    taps = contiguous(taps)
+    job.taps = images_of(taps, (0, 0), 1, 1, len(taps))
+    planes = new((PLANES, job.taps.plane))
+    job.weights = writable(planes, PLANES * job.taps.plane)
+    parallel(weight_planes, &job, len(taps), 0.25 * PLANES * job.taps.plane, 0)
+    return taps, planes
+
+
+def winograd(x, tuple weights, bias, padding, y_grad, tuple finish=None):
+    """Convolve x [N, H, W, C] with `winograd_weights`. Given y_grad, also give their gradient."""
+    cdef Winograd job
+    taps, planes = weights
     cdef index channels = x.shape[3], outputs = taps.shape[3]
-    if taps.shape != (channels, 3, 3, outputs):
+    if len(taps) != channels:
         raise RuntimeError(f"cannot convolve {channels} channels with taps of shape {taps.shape}")
     y = new((len(x), x.shape[1] + 2 * padding[0] - 2, x.shape[2] + 2 * padding[1] - 2, outputs))
     cdef index down = ceil_div(y.shape[1], 2), across = ceil_div(y.shape[2], 2)
-    taps, bias, taps_grads = contiguous(taps), contiguous(bias), None
+    bias, taps_grads = contiguous(bias), None
     job.x = images_of(x, padding, down, across, PATCHES)
     job.x.patch_step, job.x.vector_step = LANES, PATCHES * LANES  # a tile needs one pointer
     job.y = images_of(y, (0, 0), down, across, PATCHES)
     job.taps = images_of(taps, (0, 0), 1, 1, channels)
     job.bias, job.y_grad = data(bias, outputs), data(y_grad, y.size)
-    weights = new((PLANES, job.taps.plane))
-    job.weights = writable(weights, PLANES * job.taps.plane)
-    parallel(weight_planes, &job, channels, 0.25 * PLANES * job.taps.plane, 0)
+    job.weights = writable(planes, PLANES * job.taps.plane)
+    _alive = read_finish(&job.finish, finish, y, outputs)
+    job.unit = 1 if finish is None else across
 
     job.patches = len(x) * down * across
     cdef double work = job.patches * job.x.row * (job.y.row + 32) / 3.0

@@ -8,5 +8,5 @@ from minigrad.engine.aliasing import Aliased, View
 from minigrad.engine.fused import Fused
 from minigrad.engine.mode import Switch, mode
 from minigrad.engine.op import Op
-from minigrad.engine.unrecorded import compute, rebind, write
+from minigrad.engine.unrecorded import compute, rebind, reveal, write
 from minigrad.engine.value import Array, DType, Shape, Tensor, Value, wrap

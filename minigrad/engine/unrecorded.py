@@ -9,16 +9,16 @@ import numpy as np
 from minigrad._kernels import on_arrays, write_arrays
 from minigrad.engine.mode import mode
 from minigrad.engine.op import Op
-from minigrad.engine.value import Tensor, Value
+from minigrad.engine.value import Array, Tensor, Value
 
 
 class Compute(Op):
-    """What a watcher is shown. If the output is one of the inputs, forward has written to it."""
+    """What a watcher is shown. forward writes to the first `writes` of its inputs."""
 
     differentiable = False
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.forward = function
+    def __init__(self, function: Callable[..., Any], writes: int = 0) -> None:
+        self.forward, self.writes = function, writes
 
 
 def compute(function: Callable[..., Any], *inputs: Any) -> Tensor:
@@ -33,7 +33,7 @@ def write(function: Callable[..., Any], targets: tuple[Any, ...], *others: Any) 
     """Call function(*targets, *others), which changes the targets' arrays. Some may be None."""
     write_arrays(function, targets, others, Value.tensor_class)
     if mode.watcher is not None:
-        mode.watcher.forward(Compute(function), targets + others, targets[0])
+        mode.watcher.forward(Compute(function, len(targets)), targets + others, targets[0])
 
 
 def rebind(x: Tensor, source: Tensor) -> None:
@@ -41,3 +41,10 @@ def rebind(x: Tensor, source: Tensor) -> None:
     x.array = source.array
     if mode.watcher is not None:
         mode.watcher.forward(Compute(np.asarray), (source,), x)
+
+
+def reveal(x: Value) -> Array:
+    """x's array, for when its values are to steer Python. A watcher may want to know."""
+    if mode.watcher is not None and hasattr(mode.watcher, "reveal"):
+        mode.watcher.reveal(x)
+    return x.array

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.engine import Array, Op, Tensor
+from minigrad.engine import Array, Op, Tensor, compute
 from minigrad.ops.elementwise import elementwise
 from minigrad.ops.maths import where
 from minigrad.ops.operands import Operand, check_tensors, promote
@@ -146,9 +146,15 @@ def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> 
 
 def _divisible(input: Operand, other: Operand) -> tuple[Any, Any]:
     a, b = promote(input, other)
-    if isinstance(b, Tensor) and b.array.dtype.kind != "f" and not b.all():
-        raise RuntimeError("ZeroDivisionError: integer division by zero")
+    if isinstance(b, Tensor) and b.array.dtype.kind != "f":
+        compute(_refuse, b == 0, "ZeroDivisionError: integer division by zero")
     return a, b
+
+
+def _refuse(wrong: Array, message: str) -> Array:
+    if wrong.any():
+        raise RuntimeError(message)
+    return wrong
 
 
 def floor_divide(input: Operand, other: Operand) -> Tensor:
@@ -167,8 +173,8 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
     base, number = (a, b) if isinstance(a, Tensor) else (b, a)
     if base.array.dtype.kind != "f" and not isinstance(number, Tensor):
         check_fits(number, base.array.dtype)
-    if isinstance(b, Tensor) and b.array.dtype.kind == "i" and (b < 0).any():
-        raise RuntimeError("integers to negative integer powers are not allowed: use .float()")
+    if isinstance(b, Tensor) and b.array.dtype.kind == "i":
+        compute(_refuse, b < 0, "integers to negative integer powers are not allowed: use .float()")
     return Pow().apply(a, b)
 
 

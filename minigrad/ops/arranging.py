@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.engine import Array, Op, Shape, Tensor, compute
+from minigrad.engine import Array, Op, Shape, Tensor, compute, reveal
 from minigrad.ops.index import Put, on_axis
 from minigrad.ops.maths import where
 from minigrad.ops.operands import axis_of, check_tensors, listed_axes, sizes_of
@@ -69,7 +69,8 @@ def tile(input: Tensor, *counts: Any, dims: Any = None) -> Tensor:
 def repeat_interleave(input: Tensor, repeats: Any, dim: int | None = None) -> Tensor:
     """Repeat each element, or each slice along a dimension, in its place."""
     x, dim = (input.flatten(), 0) if dim is None else (input, dim)
-    return index_select(x, dim, compute(np.repeat, np.arange(x.size(dim)), repeats))
+    counts = repeats.tolist() if isinstance(repeats, Tensor) else repeats
+    return index_select(x, dim, compute(np.repeat, np.arange(x.size(dim)), counts))
 
 
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
@@ -84,6 +85,7 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
     """The indices of the elements that are not 0: a row for each, or a tensor for each axis."""
     check_tensors("nonzero", input)
+    reveal(input)  # through the result's shape
     return where(input) if as_tuple else compute(lambda x: np.argwhere(x).copy(), input)
 
 

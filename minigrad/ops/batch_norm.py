@@ -94,17 +94,18 @@ def batch_norm(
             running_mean, running_var = running_mean.clone(), running_var.clone()
         return op.apply(input, weight, bias, running_mean, running_var)
     output = op.apply(input, weight, bias)
-    if running_mean is not None:
-        # running += momentum * (batch - running). `write` runs a function that changes tensors.
-        track = kernels[input.array.dtype].track_moments
-        running = running_mean, running_var, batches
-        if mode.naive:
-            write(track, running, stack(batch_moments(input.double())), momentum, m)
-        else:  # the kernel has the batch's moments already
-            write(lambda *arrays: track(*arrays, op.saved("moments"), momentum, m), running)
+    if running_mean is not None:  # `write` runs a function that changes tensors
+        moments = stack(batch_moments(input.double())) if mode.naive else op  # the kernel kept them
+        write(track, (running_mean, running_var, batches), moments, momentum, m)
     elif batches is not None:
         batches.add_(1)
     return output
+
+
+def track(mean: Array, variance: Array, batches: Any, moments: Any, momentum: Any, m: int) -> None:
+    """running += momentum * (batch - running)"""
+    batch = moments.saved("moments") if isinstance(moments, Fused) else moments
+    kernels[mean.dtype].track_moments(mean, variance, batches, batch, momentum, m)
 
 
 def _check(

@@ -15,6 +15,8 @@ from minigrad.ops.windows import Window, spans, unfold
 class Conv2d(Fused):
     """In the comments, G groups each take C channels to O; kernels are KH x KW."""
 
+    finish: Any = None  # more for the kernel to do, which only minigrad.compile asks for
+
     def __init__(self, window: Window, groups: int) -> None:
         self.window, self.groups = window, groups
 
@@ -34,7 +36,9 @@ class Conv2d(Fused):
         self.save(x=x, weight=weight, bias=bias, padded=padded)
         self.padded_shape = padded.shape
         windows, weights = self.window.view(padded, self.groups), self.grouped(weight)
-        y = kernel.contract(windows, weights.transpose(0, 2, 3, 4, 1), bias, 3, 1)
+        y = kernel.contract(
+            windows, weights.transpose(0, 2, 3, 4, 1), bias, 3, 1, None, self.finish
+        )
         if self.groups == 1:
             return to_first(y[0])
         return to_first(contiguous(y.transpose(1, 2, 3, 0, 4)).reshape(*y.shape[1:4], -1))
@@ -102,8 +106,9 @@ class WinogradConv2d(Conv2d):
         if self.masked:
             return super().forward(x, weight, bias)
         self.save(x=x, weight=weight, bias=bias)
-        taps = weight.transpose(1, 2, 3, 0)
-        y, _ = kernels[x.dtype].winograd(channels_last(x), taps, bias, self.window.padding, None)
+        kernel = kernels[x.dtype]
+        weights = kernel.winograd_weights(weight.transpose(1, 2, 3, 0))
+        y, _ = kernel.winograd(channels_last(x), weights, bias, self.window.padding, None)
         return to_first(y)
 
     def convolve_back(self, grad: Array) -> tuple[Any, Any]:
@@ -115,9 +120,10 @@ class WinogradConv2d(Conv2d):
         if self.masked:
             return super().convolve_back(grad)
         x = channels_last(self.saved("x")) if self.needs[1] else None
-        turned = channels_last(self.saved("weight"))[:, ::-1, ::-1]
+        kernel = kernels[grad.dtype]
+        turned = kernel.winograd_weights(channels_last(self.saved("weight"))[:, ::-1, ::-1])
         margin = [2 - padding for padding in self.window.padding]
-        dx, dturned = kernels[grad.dtype].winograd(grad, turned, None, margin, x)
+        dx, dturned = kernel.winograd(grad, turned, None, margin, x)
         return dx, None if x is None else contiguous(to_first(contiguous(dturned[:, ::-1, ::-1])))
 
 

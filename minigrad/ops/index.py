@@ -193,13 +193,17 @@ def getitem(input: Tensor, index: Any) -> Tensor:
 def picked(op: Index, x: Tensor, *keys: Tensor) -> Tensor:
     """op.apply(x, *keys), by way of x's Collect if the piece is small."""
     piece = op.apply(x, *keys)
-    if op.parents and 16 * piece.array.size < x.array.size and mode.watcher is None:
-        node, shape = op.parents[0], x.array.shape
-        collector = _collectors.get(id(node))
-        if collector is None or collector.input_shape != shape:
-            collector = _collectors[id(node)] = Collect(node, shape)
-        op.parents, op.time = [collector, *op.parents[1:]], now()
+    is_small = 16 * piece.array.size < x.array.size
+    if op.parents and is_small and not hasattr(mode.watcher, "backward"):  # that expects tensors
+        op.parents, op.time = [collector(op.parents[0], x.array.shape), *op.parents[1:]], now()
     return piece
+
+
+def collector(node: Any, shape: Shape) -> Collect:
+    found = _collectors.get(id(node))
+    if found is None or found.input_shape != shape:
+        found = _collectors[id(node)] = Collect(node, shape)
+    return found
 
 
 def on_axis(axis: int, part: Any) -> tuple[Any, ...]:

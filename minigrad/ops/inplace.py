@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from minigrad._kernels import owner
-from minigrad.engine import Tensor, compute, mode, rebind, write
+from minigrad.engine import Tensor, compute, mode, rebind, reveal, write
 from minigrad.ops import arithmetic
 from minigrad.ops.index import Places, Put, along, separated
 from minigrad.ops.operands import Operand, common_dtype, sizes_of
@@ -78,8 +78,8 @@ def _fitted(result: Tensor, x: Tensor) -> Tensor:
                 f"a {result.dtype} result cannot be written in place to a {x.dtype} tensor: "
                 "assign it instead, as in x = x / 2"
             )
-    if x.dtype.kind != "f":
-        check_fits(result.array, x.dtype)
+    if x.dtype.kind != "f" and not np.can_cast(result.dtype, x.dtype):
+        check_fits(reveal(result), x.dtype)
     return result.to(x.dtype)
 
 
@@ -96,8 +96,12 @@ def _arithmetic(ufunc: np.ufunc, function: Callable[..., Tensor], x: Tensor, oth
         or _is_recorded(x, other)
     ):
         return update(x, function, other)
-    write(lambda a, b: ufunc(a, b, a), (x,), other)
+    write(combine_into, (x,), other, ufunc)
     return x
+
+
+def combine_into(x: Any, other: Any, ufunc: np.ufunc) -> None:
+    ufunc(x, other, x)
 
 
 def add_(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.engine import Array, Tensor, compute
+from minigrad.engine import Array, Tensor, compute, reveal
 from minigrad.ops.index import KEY, Index, picked
 from minigrad.ops.maths import where
 from minigrad.ops.operands import check_tensors
@@ -45,6 +45,8 @@ def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None) -> 
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     """A new last dimension with a 1 at each label."""
     check_tensors("one_hot", tensor)
+    if num_classes == -1:
+        reveal(tensor)  # through the result's shape
     return compute(_one_hot, tensor, num_classes)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.engine import Array, DType, Op, Tensor, compute, wrap
+from minigrad.engine import Array, DType, Op, Tensor, compute, reveal, wrap
 from minigrad.engine.dtypes import BOOL, get_default_dtype
 from minigrad.ops.elementwise import elementwise
 from minigrad.ops.operands import Operand, as_float, broadcast_error, check_tensors, promote
@@ -119,6 +119,7 @@ def where(condition: Tensor, input: Operand | None = None, other: Operand | None
     """`input` where the condition holds and `other` elsewhere; alone, the indices where it does."""
     check_tensors("where", condition)
     if input is None and other is None:
+        reveal(condition)  # through the result's shape
         return tuple(compute(lambda mask: np.array(np.atleast_1d(mask).nonzero()), condition))
     if condition.array.dtype != BOOL:
         raise RuntimeError(f"where() expects a bool condition, got {condition.dtype}")

@@ -86,7 +86,7 @@ def promote(a: Any, b: Any, to_float: bool = False) -> tuple[Any, Any]:
 
     def convert(x: Any) -> Any:
         if dtype.kind in "iu" and not (isinstance(x, Tensor) and x.array.ndim):
-            number = x.array.item() if isinstance(x, Tensor) else x
+            number = x if not isinstance(x, Tensor) else 0 if x.dtype == dtype else x.item()
             if not fits(number, dtype):
                 return number
         if isinstance(x, Tensor):

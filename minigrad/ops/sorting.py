@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minigrad.compat.names import numpy_names
-from minigrad.engine import Array, Tensor, compute
+from minigrad.engine import Array, Tensor, compute, reveal
 from minigrad.ops.maths import where
 from minigrad.ops.operands import axes_of, axis_of, check_floats, check_tensors
 from minigrad.ops.order import Picked, pick
@@ -70,6 +70,7 @@ def unique(
         parts: Any = np.unique(x, False, True, True, axis, equal_nan=False)
         return parts[1].reshape(x.shape if axis is None else -1) if which == 1 else parts[which]
 
+    reveal(input)  # through the result's shape
     wanted = [0] + [1] * return_inverse + [2] * return_counts
     results = tuple(compute(part, input, which) for which in wanted)
     return results if len(results) > 1 else results[0]

@@ -44,8 +44,49 @@ def _count_step(state: Settings) -> int:
     return step
 
 
-class SGD(Rule):
+def _buffers(
+    states: list[Settings], name: str, params: list[Tensor], start: float = 0
+) -> list[Any]:
+    return [
+        state[name] if state.get(name) is not None else _buffer(state, name, p, start)
+        for state, p in zip(states, params)
+    ]
+
+
+class InKernel(Rule):
+    """A rule that steps all parameters of one dtype in one call."""
+
+    kernel: str
+
+    def prepare(
+        self, params: list[Tensor], states: list[Settings], group: Settings
+    ) -> tuple[Any, ...]:
+        """Three lists: each parameter's first buffer, its second, and its kernel's settings."""
+        raise NotImplementedError
+
+    def update(self, p: Tensor, grad: Tensor, state: Settings, group: Settings) -> None:
+        self._run([p], [grad], [state], group)
+
+    def _update_all(
+        self, params: list[Tensor], grads: list[Tensor], states: list[Settings], group: Settings
+    ) -> None:
+        if len({p.array.dtype for p in params}) == 1 and type(self).update is InKernel.update:
+            self._run(params, grads, states, group)
+        else:
+            super()._update_all(params, grads, states, group)
+
+    def _run(
+        self, params: list[Tensor], grads: list[Tensor], states: list[Settings], group: Settings
+    ) -> None:
+        first, second, settings = self.prepare(params, states, group)
+        step = kernels[params[0].array.dtype].optimizer_step
+        write(step, (*params, *first, *second), *grads, self.kernel, settings)
+
+
+class SGD(InKernel):
     """v = momentum * v + (1 - dampening) * g;  p -= lr * v, or with Nesterov g + momentum * v."""
+
+    kernel = "sgd"
 
     def __init__(
         self,
@@ -66,17 +107,25 @@ class SGD(Rule):
         if group["nesterov"] and (group["momentum"] <= 0 or group["dampening"] != 0):
             raise ValueError("Nesterov momentum requires a momentum and zero dampening")
 
-    def update(self, p: Tensor, grad: Tensor, state: Settings, group: Settings) -> None:
+    def prepare(
+        self, params: list[Tensor], states: list[Settings], group: Settings
+    ) -> tuple[Any, ...]:
         lr, decay, momentum = group["lr"], group["weight_decay"], group["momentum"]
-        velocity, share = state.get("momentum_buffer") if momentum else None, 1 - group["dampening"]
-        if momentum and velocity is None:
-            velocity, share = _buffer(state, "momentum_buffer", p), 1
-        settings = lr, decay, momentum, share, group["nesterov"]
-        write(kernels[p.array.dtype].optimizer_step, (p, velocity, None), grad, "sgd", settings)
+        usual = lr, decay, momentum, 1 - group["dampening"], group["nesterov"]
+        first = lr, decay, momentum, 1, group["nesterov"]  # the first step is not dampened
+        settings = [first if state.get("momentum_buffer") is None else usual for state in states]
+        nothing = [None] * len(params)
+        return (
+            _buffers(states, "momentum_buffer", params) if momentum else nothing,
+            nothing,
+            settings,
+        )
 
 
-class Adagrad(Rule):
+class Adagrad(InKernel):
     """sum += g**2;  p -= lr * g / (sqrt(sum) + eps)"""
+
+    kernel = "adagrad"
 
     def __init__(
         self,
@@ -92,15 +141,20 @@ class Adagrad(Rule):
         settings["initial_accumulator_value"] = initial_accumulator_value
         super().__init__(params, settings, **options)
 
-    def update(self, p: Tensor, grad: Tensor, state: Settings, group: Settings) -> None:
-        lr = group["lr"] / (1 + (_count_step(state) - 1) * group["lr_decay"])
-        squares = _buffer(state, "sum", p, group["initial_accumulator_value"])
-        settings = lr, group["weight_decay"], group["eps"]
-        write(kernels[p.array.dtype].optimizer_step, (p, squares, None), grad, "adagrad", settings)
+    def prepare(
+        self, params: list[Tensor], states: list[Settings], group: Settings
+    ) -> tuple[Any, ...]:
+        lr, fading, rest = group["lr"], group["lr_decay"], (group["weight_decay"], group["eps"])
+        steps = [*map(_count_step, states)]
+        settings = {step: (lr / (1 + (step - 1) * fading), *rest) for step in set(steps)}
+        squares = _buffers(states, "sum", params, group["initial_accumulator_value"])
+        return squares, [None] * len(params), [settings[step] for step in steps]
 
 
-class Adam(Rule):
+class Adam(InKernel):
     """With unbiased moving averages m of g and v of g**2:  p -= lr * m / (sqrt(v) + eps)"""
+
+    kernel = "adam"
 
     def __init__(
         self,
@@ -125,18 +179,20 @@ class Adam(Rule):
         if group["amsgrad"]:
             raise NotImplementedError("amsgrad=True is not implemented")
 
-    def update(self, p: Tensor, grad: Tensor, state: Settings, group: Settings) -> None:
+    def prepare(
+        self, params: list[Tensor], states: list[Settings], group: Settings
+    ) -> tuple[Any, ...]:
         if group["amsgrad"]:  # refuse it also if it was loaded, or set after __init__
             self.check(group)
         lr, decay, (beta1, beta2) = group["lr"], group["weight_decay"], group["betas"]
         decay, shrink = (0, 1 - lr * decay) if group["decoupled_weight_decay"] else (decay, 1)
-        # The averages start at 0. Correcting for that only rescales lr and eps.
-        step = _count_step(state)
-        root = math.sqrt(1 - beta2**step)
-        lr, eps = lr * root / (1 - beta1**step), group["eps"] * root
-        m, v = _buffer(state, "exp_avg", p), _buffer(state, "exp_avg_sq", p)
-        settings = lr, decay, eps, beta1, beta2, shrink
-        write(kernels[p.array.dtype].optimizer_step, (p, m, v), grad, "adam", settings)
+        steps, settings = [*map(_count_step, states)], {}
+        for step in set(steps):  # the averages start at 0; correcting for that rescales lr and eps
+            root = math.sqrt(1 - beta2**step)
+            rate, eps = lr * root / (1 - beta1**step), group["eps"] * root
+            settings[step] = rate, decay, eps, beta1, beta2, shrink
+        m, v = _buffers(states, "exp_avg", params), _buffers(states, "exp_avg_sq", params)
+        return m, v, [settings[step] for step in steps]
 
 
 class AdamW(Adam):

@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from minigrad.engine import Switch
 from minigrad.nn.module import clear_gradients
-from minigrad.tensors.switches import enable_grad, no_grad
+from minigrad.tensors.switches import enable_grad
 from minigrad.tensors.tensor import Tensor
 
 Settings = dict[str, Any]
@@ -91,13 +92,19 @@ class Optimizer:
         """Update each parameter that has a gradient. `closure` computes the loss, if given."""
         loss = None if closure is None else enable_grad(closure)()
         self._stepped = True
-        with no_grad():
+        with Switch(grad=False):
             for group in self.param_groups:
-                maximize = group.get("maximize")
-                for p in group["params"]:
-                    if (grad := p.gradient) is not None:
-                        self.update(p, -grad if maximize else grad, self.state[p], group)
+                params = [p for p in group["params"] if p.gradient is not None]
+                grads = [p.gradient for p in params]
+                grads = [-grad for grad in grads] if group.get("maximize") else grads
+                self._update_all(params, grads, [*map(self.state.__getitem__, params)], group)
         return loss
+
+    def _update_all(
+        self, params: list[Tensor], grads: list[Tensor], states: list[Settings], group: Settings
+    ) -> None:
+        for each in zip(params, grads, states):
+            self.update(*each, group)
 
     def update(self, p: Tensor, grad: Tensor, state: Settings, group: Settings) -> None:
         raise NotImplementedError

@@ -51,9 +51,9 @@ class Methods(Aliased):
     neg = __neg__ = arithmetic.neg
     __floordiv__ = arithmetic.floor_divide
     __mod__ = arithmetic.remainder
-    __radd__ = _reflected(arithmetic.add)
+    __radd__ = _reflected(lambda number, x: arithmetic.add(x, number))
     __rsub__ = _reflected(arithmetic.sub)
-    __rmul__ = _reflected(arithmetic.mul)
+    __rmul__ = _reflected(lambda number, x: arithmetic.mul(x, number))
     __rtruediv__ = _reflected(arithmetic.div)
     __rfloordiv__ = _reflected(arithmetic.floor_divide)
     __rmod__ = _reflected(arithmetic.remainder)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.engine import Array, Value
+from minigrad.engine import Array, Value, reveal
 from minigrad.engine.dtypes import BOOL, INT64, get_default_dtype
 
 _PROFILES = {"default": (4, 1000, 3, 80), "short": (2, 1000, 2, 80), "full": (4, math.inf, 3, 80)}
@@ -36,7 +36,7 @@ def _number_format(array: Array, precision: int, scientific: bool | None) -> str
 
 
 def describe(x: Value) -> str:
-    array, (precision, threshold, edge, line, scientific) = x.array, _options
+    array, (precision, threshold, edge, line, scientific) = reveal(x), _options
     formatter: Any = None
     if array.dtype.kind == "f":
         shown = array

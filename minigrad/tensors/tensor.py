@@ -13,7 +13,18 @@ import numpy as np
 from minigrad._kernels import mark_written, same_place
 from minigrad.compat.devices import CPU, conversion
 from minigrad.compat.typed import dtype_named, type_name
-from minigrad.engine import Array, DType, Value, aliasing, compute, gradients, mode, rebind, wrap
+from minigrad.engine import (
+    Array,
+    DType,
+    Value,
+    aliasing,
+    compute,
+    gradients,
+    mode,
+    rebind,
+    reveal,
+    wrap,
+)
 from minigrad.engine.dtypes import BOOL, FLOAT32, FLOAT64, INT64, get_default_dtype
 from minigrad.engine.hooks import Handle, hooks_of
 from minigrad.ops import compare, maths
@@ -111,6 +122,9 @@ class Tensor(Methods):
     def is_contiguous(self) -> _Bool:
         self.settle()
         return self.array.flags.c_contiguous
+
+    def _is_view(self) -> _Bool:
+        return False  # torchviz asks, to draw a view's base; no tensor here knows its base
 
     def stride(self, dim: _Int | None = None) -> Any:
         """How many elements apart the neighbours along each dimension lie."""
@@ -210,10 +224,10 @@ class Tensor(Methods):
     def item(self) -> Any:
         if self.array.size != 1:
             raise RuntimeError(f"a tensor of shape {self.array.shape} is not a single number")
-        return self.array.item()
+        return reveal(self).item()
 
     def tolist(self) -> Any:
-        return self.array.tolist()
+        return reveal(self).tolist()
 
     def numpy(self, *, force: _Bool = False) -> Array:
         """The same memory, as a NumPy array."""
@@ -221,6 +235,7 @@ class Tensor(Methods):
             raise RuntimeError(
                 "Can't call numpy() on a tensor that requires grad. Use tensor.detach().numpy()"
             )
+        reveal(self)
         return self.share()
 
     def to(self, *args: Any, copy: _Bool = False, **kwargs: Any) -> Tensor:
@@ -339,7 +354,7 @@ class Tensor(Methods):
             raise RuntimeError(
                 f"the truth of shape {self.array.shape} is ambiguous: use .any() or .all()"
             )
-        return _Bool(self.array.item())
+        return _Bool(reveal(self).item())
 
     def __float__(self) -> _Float:
         return float(self._number())
@@ -350,12 +365,12 @@ class Tensor(Methods):
     def _number(self) -> Any:
         if self.array.size != 1:
             raise ValueError(f"a tensor of shape {self.array.shape} is not a single number")
-        return self.array.item()
+        return reveal(self).item()
 
     def __index__(self) -> _Int:
         if self.array.size != 1 or self.is_floating_point():
             raise TypeError("only integer tensors of a single element can be used as an index")
-        return operator.index(self.array.item())
+        return operator.index(reveal(self).item())
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if not self.array.ndim else format(repr(self), spec)

@@ -74,3 +74,10 @@ def test_a_batch_of_ignored_labels_has_no_gradient(weight):
 def test_errors(code, error, message):
     with pytest.raises(error, match=message):
         eval(code)
+
+
+@pytest.mark.parametrize("name", ["MseLoss", "L1Loss", "SmoothL1Loss"])
+def test_a_distance_is_one_node_of_its_own_name(name):
+    x = minigrad.ones(3, requires_grad=True) * 2
+    loss = getattr(minigrad.nn, name.replace("Mse", "MSE"))()(x, minigrad.zeros(3))
+    assert repr(loss.grad_fn) == f"<{name}>" and loss.grad_fn.next_functions[0][0] is x.grad_fn

@@ -1,0 +1,247 @@
+"""A compiled function or module: its recordings, and the choice among them at each call."""
+
+from __future__ import annotations
+
+import contextvars
+import copy
+import functools
+import warnings
+from collections.abc import Callable
+from types import MethodType
+from typing import Any
+
+import numpy as np
+
+from minigrad._kernels import Form, arrays_in_form, first_change, owner
+from minigrad.compiler.fusion import fuse
+from minigrad.compiler.guards import CONSTANTS, Guards
+from minigrad.compiler.program import Result, Writer, listing
+from minigrad.compiler.tape import Refusal, Slot, Tape
+from minigrad.engine import Switch, mode
+from minigrad.engine.dtypes import get_default_dtype
+from minigrad.nn.lazy import Lazy
+from minigrad.nn.module import Module, Parameter
+from minigrad.tensors.tensor import Size, Tensor
+
+MOST_RECORDINGS = 16
+
+_quiet = contextvars.Context()  # ops do not warn of overflow
+_quiet.run(np.seterr, all="ignore")
+
+
+def outline(value: Any, tensors: list[Tensor], others: list[Any]) -> Any:
+    """Nested arguments or results, in a form that can be compared and rebuilt. A tensor becomes its
+    position in `tensors`, and what is no constant is noted in `others`."""
+    kind = type(value)
+    if kind is Tensor or kind is Parameter:
+        tensors += [value] * all(x is not value for x in tensors)
+        return Tensor, [x is value for x in tensors].index(True)
+    if kind in (tuple, list, dict) or (isinstance(value, tuple) and hasattr(value, "_fields")):
+        return kind, [
+            outline(x, tensors, others) for x in (value.items() if kind is dict else value)
+        ]
+    if isinstance(value, (*CONSTANTS, Size)):
+        return None, kind, repr(value), value if value == value else np.nan
+    others.append(value)
+    return object, id(value)
+
+
+def rebuilt(shape: Any, tensors: list[Tensor]) -> Any:
+    kind, *_, inner = shape
+    if kind is None or kind is Tensor:
+        return tensors[inner] if kind else inner
+    return getattr(kind, "_make", kind)([rebuilt(item, tensors) for item in inner])
+
+
+class Recording:
+    """One call, made plainly, and the conditions under which another would do the same."""
+
+    def __init__(self, key: Any, arguments: list[Tensor]) -> None:
+        self.key, self.guards, self.captured = key, Guards(), ()
+        self.forms = [Form(x, True) for x in arguments]
+        self.refusal: Refusal | None = None
+
+    def record(self, call: Callable[[], Any], arguments: list[Tensor], others: list[Any]) -> Any:
+        try:
+            self.guards.follow(*others)
+            if set(arguments) & set(self.guards.tensors):
+                raise Refusal("is given a tensor that it also holds", "")
+            if any(self.guards.names.keys() & self.guards.extras(x) for x in arguments):
+                raise Refusal("reads an attribute that was set on an argument", "")
+        except Refusal as refusal:
+            self.refusal = refusal.with_traceback(None)
+            return call()
+        given = (*arguments, *self.guards.tensors)
+        forms = {graph: [Form(x, graph) for x in given] for graph in {True, mode.grad}}
+        before, grad = [*map(_history, given)], mode.grad
+        unshared = [i for i, x in enumerate(given) if not x.shared]
+        with Switch(watcher=(tape := Tape(given))):
+            returned = call()
+        try:
+            if tape.refusal:
+                raise tape.refusal
+            if changed := first_change(self.guards.checks):
+                raise Refusal(f"changes {changed[3]}", changed[4])
+            if before != [*map(_history, given)] or grad != mode.grad:
+                raise Refusal("changes an argument or a parameter inside the graph", "")
+            self.keep(tape, returned)
+        except Refusal as refusal:
+            self.refusal = Refusal(*refusal.args)
+        else:
+            self.captured, self.forms = given[len(arguments) :], forms[tape.with_graph]
+            self.viewed = [i for i in unshared if given[i].shared]
+        return returned
+
+    def keep(self, tape: Tape, returned: Any) -> None:
+        outputs: list[Tensor] = []
+        self.returns = outline(returned, outputs, others := [])
+        if others:
+            raise Refusal(f"returns a {type(others[0]).__name__}", "")
+        slots = [*map(tape.source, outputs)]
+        memories = [id(owner(x.array)) for x in outputs]
+        outside = {id(owner(x.array)) for x in tape.given}
+        if len({*memories} - outside) < len(outputs) or any(type(x) is not Slot for x in slots):
+            raise Refusal("returns an argument, a constant, or two views of one tensor", "")
+        steps, self.given = tape.finish(), [*tape.given.values()]
+        self.results = [
+            Result(slot, tape.parent(x.node()), x.shared) for slot, x in zip(slots, outputs)
+        ]
+        self.recorded = [*map(copy.copy, steps)]
+        self.steps = fuse(steps, [x for each in self.results for x in each[:2] if x])
+
+    @functools.cached_property
+    def forward(self) -> Callable[..., list[Tensor]]:
+        return Writer(self.steps, self.given, self.results).function()
+
+    def __str__(self) -> str:
+        if self.refusal:
+            return f"runs plainly: {_reason(self.refusal)}"
+        used = {x for step in self.steps for x in step.inputs if type(x) is Slot}
+        given = ", ".join(f"{slot.name} {slot.shape}" for slot in self.given if slot in used)
+        returned = f"return {', '.join(each.slot.name for each in self.results)}"
+        lines = [f"given {given}"]
+        for title, steps in ("recorded:", self.recorded), ("fused:", self.steps):
+            lines += [title, *(f"  {line}" for line in (*listing(steps), returned))]
+        return "\n".join(lines)
+
+
+def _history(x: Tensor) -> tuple[Any, ...]:
+    memory = id(x.array) if x.array.flags.c_contiguous and x.array.ndim < 4 else x.array.shape
+    return memory, x.tracked, x.grad_fn, x.family and x.family.rewrites or 0
+
+
+def _reason(refusal: Refusal) -> str:
+    reason, place = refusal.args
+    return f"it {reason}" + f" ({place})" * bool(place)
+
+
+class Compiled:
+    _plain_callable: Any = None
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._plain_callable = function
+        self._recordings: list[Recording] = []  # the last used comes first
+        self._credit, self._warned = MOST_RECORDINGS, False  # a replay pays for a recording
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if mode.naive or mode.watcher is not None:  # these are there to see each op
+            return self._plain_callable(*args, **kwargs)
+        others: list[Any] = [self._plain_callable]
+        arguments: Any = args
+        shape = None
+        if kwargs or len(args) != 1 or type(args[0]) is not Tensor:
+            shape = outline((args, kwargs), arguments := [], others)
+        key = shape, mode.grad, get_default_dtype()
+        for recording in self._recordings:
+            if recording.key == key:
+                tensors = (*arguments, *recording.captured)
+                arrays = arrays_in_form(tensors, recording.forms)
+                if arrays is not None and first_change(recording.guards.checks) is None:
+                    break
+        else:
+            return self._record(key, args, kwargs, [*arguments], others)
+        if recording is not self._recordings[0]:
+            self._remember(recording)
+        if recording.refusal:
+            return self._plain_callable(*args, **kwargs)
+        self._credit += self._credit < MOST_RECORDINGS
+        outputs = _quiet.copy().run(recording.forward, tensors, *arrays)
+        for i in recording.viewed:
+            tensors[i].share()
+        return outputs[0] if recording.returns[0] is Tensor else rebuilt(recording.returns, outputs)
+
+    def _record(self, key: Any, args: Any, kwargs: Any, arguments: Any, others: Any) -> Any:
+        call = functools.partial(self._plain_callable, *args, **kwargs)
+        if self._credit <= 0:
+            self._warn(Refusal("meets new shapes or settings at nearly every call", ""))
+            return call()
+        self._credit -= 1
+        recording = Recording(key, arguments)
+        returned = recording.record(call, arguments, others)
+        if key[0] is not None and key[0] != outline((args, kwargs), [], []):
+            recording.refusal = Refusal("changes a list or dict that it is given", "")
+        if not recording.guards.is_lazy:  # a lazy layer is another one by now
+            self._remember(recording)
+            if recording.refusal:
+                self._warn(recording.refusal)
+        return returned
+
+    def _remember(self, recording: Recording) -> None:
+        rest = [other for other in self._recordings if other is not recording]
+        self._recordings = [recording, *rest][:MOST_RECORDINGS]
+
+    def _warn(self, refusal: Refusal) -> None:
+        if not self._warned:
+            self._warned, name = True, self._name()
+            warnings.warn(f"{name} runs plainly, not compiled: {_reason(refusal)}", stacklevel=4)
+
+    def _name(self) -> str:
+        return getattr(self._plain_callable, "__name__", type(self._plain_callable).__name__)
+
+    def __get__(self, instance: Any, kind: Any = None) -> Any:
+        """So that it can decorate a method."""
+        return self if instance is None else MethodType(self, instance)
+
+    def __repr__(self) -> str:
+        latest = str(self._recordings[0]) if self._recordings else "not called yet"
+        return f"compiled {self._name()}, {latest}"
+
+
+def _compiled_module(model: Module) -> Module:
+    """An object of a subclass, with the very same attributes: so it is the model in all else."""
+    compiled = Compiled(model)
+    members = {
+        "__call__": staticmethod(compiled.__call__),
+        "__repr__": lambda self: repr(compiled),
+        "__reduce_ex__": lambda self, protocol: (_compiled_module, (model,)),
+        "_plain_callable": property(lambda self: model),
+    }
+    kind: Any = model.real if isinstance(model, Lazy) else type(model)
+    twin: Module = object.__new__(type(kind)(kind.__name__, (kind,), members))
+    object.__setattr__(twin, "__dict__", vars(model))
+    return twin
+
+
+def compile(
+    model: Any = None,
+    *,
+    fullgraph: bool = False,
+    dynamic: Any = None,
+    backend: Any = None,
+    mode: Any = None,
+    options: Any = None,
+    disable: bool = False,
+) -> Any:
+    """A module or function that gives the same results, sooner. See docs/compile.md.
+
+    All options but `disable` are hints for PyTorch's compiler, and are ignored.
+    """
+    if model is None:
+        return functools.partial(compile, disable=disable)
+    if not callable(model):
+        raise TypeError(f"compile() expects a module or a function, got {type(model).__name__}")
+    if disable or hasattr(model, "_plain_callable"):
+        return model
+    if isinstance(model, Module):
+        return _compiled_module(model)
+    return functools.update_wrapper(Compiled(model), model, updated=())
