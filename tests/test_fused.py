@@ -76,7 +76,7 @@ def test_gradients_match_finite_differences(build, row, dtype, order):
 
 def fused_ops(base=Fused):
     for op in base.__subclasses__():
-        if op.__module__.startswith("minigrad.") and hasattr(op, "twin"):
+        if op.__module__.startswith("minigrad.ops.") and hasattr(op, "twin"):
             yield op
         yield from fused_ops(op)
 

@@ -104,7 +104,7 @@ def test_a_missing_script_is_one_line(python):
 def test_a_name_outside_the_subset_says_so(python):
     script = """
         import torch, torchvision
-        assert not hasattr(torch, "compile")
+        assert not hasattr(torch, "vmap")
         for line in [
             "torch.fft", "torch.nn.LSTM", "torchvision.transforms.AugMix",
             "import torch.distributed.rpc", "from torch.nn import GRU",

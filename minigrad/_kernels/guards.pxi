@@ -25,7 +25,7 @@ cdef bint same_entries(dict entries, tuple before) except -1:
 
 def first_change(list guards):
     """The first (holder, key, value, ...) that no longer holds, or None. With the key None, the
-    value is all that a dict or list holds. A missing entry or attribute counts as NotImplemented."""
+    value is all that a dict or list holds. What is missing counts as NotImplemented."""
     cdef tuple guard
     cdef bint holds
     for guard in guards:
@@ -33,7 +33,7 @@ def first_change(list guards):
         if key is None and type(holder) is dict:
             holds = same_entries(holder, before)
         elif key is None:
-            flat = [x for item in holder.items() for x in item] if hasattr(holder, "items") else holder
+            flat = holder if type(holder) is list else [x for pair in holder.items() for x in pair]
             holds = len(flat) == len(before) and all(map(_same_value, flat, before))
         elif type(holder) is dict:
             holds = same_value((<dict>holder).get(key, NotImplemented), before)

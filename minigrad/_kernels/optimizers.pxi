@@ -93,14 +93,15 @@ cdef void step_task(void* data, index start, index stop, char* _scratch) noexcep
     for i in range(steps.count):
         job, lines = steps.jobs + i, ceil_div(steps.jobs[i].size, LINE)
         if job.size > 2 * RUN:
-            job.loop(job, lines * start // PARTS * LINE, min(lines * stop // PARTS * LINE, job.size))
+            job.loop(job, lines * start // PARTS * LINE,
+                     min(lines * stop // PARTS * LINE, job.size))
         elif start == 0:
             job.loop(job, 0, job.size)
 
 
 def optimizer_step(*arguments):
-    """Takes n parameters, their n first and n second states (or None), their n gradients, the rule's
-    name, and a list with each one's settings. Each loop shows its settings' order."""
+    """Takes n parameters, their n first and n second states (or None), their n gradients, the
+    rule's name, and a list with each one's settings. Each loop shows their order."""
     name, settings = arguments[len(arguments) - 2], arguments[len(arguments) - 1]
     cdef index i, j, count = len(<list?>settings), work = 0
     if len(arguments) != 4 * count + 2:
@@ -113,7 +114,7 @@ def optimizer_step(*arguments):
                       plain[3 * count + i])
         work += jobs[i].size * (1 + (jobs[i].state[0] != NULL) + (jobs[i].state[1] != NULL))
         for j in range(i):  # threads must not step the same memory at once
-            if jobs[j].out < jobs[i].out + jobs[i].size and jobs[i].out < jobs[j].out + jobs[j].size:
+            if -jobs[j].size < jobs[j].out - jobs[i].out < jobs[i].size:
                 work = -(1LL << 60)
     cdef Steps steps = Steps(jobs, count)
     parallel(step_task, &steps, PARTS, max(work, 0), 0)

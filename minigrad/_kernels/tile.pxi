@@ -86,7 +86,9 @@ cdef void multiply_strip(const Product* p) noexcept nogil:
         tiles(p[0], 6, 4)
 
 
-cdef inline vec dots(const real* a, const real* b, index b_stride, index count, index depth) noexcept nogil:
+cdef inline vec dots(
+    const real* a, const real* b, index b_stride, index count, index depth
+) noexcept nogil:
     """Lane j is the product of a with row j of b, for the first `count` rows."""
     cdef vec[LANES] total
     cdef (const real*)[LANES] row
@@ -94,8 +96,9 @@ cdef inline vec dots(const real* a, const real* b, index b_stride, index count, 
     cdef index k, rest = depth % LANES
     cdef int j, _round, half = LANES
     for j in range(LANES):
-        row[j] = b + (j if j < count else 0) * b_stride
-        total[j] = load(a + depth - rest, rest) * load(row[j] + depth - rest, rest) if rest else splat(0)
+        row[j], total[j] = b + (j if j < count else 0) * b_stride, splat(0)
+        if rest:
+            total[j] = load(a + depth - rest, rest) * load(row[j] + depth - rest, rest)
     for k in range(depth // LANES):
         value = load(a + k * LANES, LANES)
         for j in range(LANES):

@@ -122,7 +122,7 @@ class Backward(Op):
         leaving: list[Tensor | None] = []
         with Switch(wanted=lambda node: node in useful or (node not in inner and wanted(node))):
             for op in reversed([nodes[step] for step, _ in plain]):
-                sent = op.backward(grads.pop(op)) if op in useful else [None] * len(op.parents)
+                sent: Any = op.backward(grads.pop(op)) if op in useful else [None] * len(op.parents)
                 for node, each in zip(op.parents, sent):
                     if node in useful:
                         grads[node] = arrive(grads.get(node), each, node)
@@ -136,7 +136,7 @@ def _parts(step: Step, op: Op) -> list[tuple[Step, Op]]:
     if not step.parts:
         return [(step, op)]
     saved = zip(step.inputs, op.input_names)
-    arrays = {slot: op.checked(name) for slot, name in saved if type(slot) is Slot}
+    arrays: dict[Any, Any] = {slot: op.checked(name) for slot, name in saved if type(slot) is Slot}
     parts = [(part, fresh(part.op)) for part in step.parts]
     for n, (part, copy) in enumerate(parts, 1):
         copy.time = op.time - 1 + n / len(parts)

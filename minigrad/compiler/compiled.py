@@ -57,7 +57,8 @@ class Recording:
     """One call, made plainly, and the conditions under which another would do the same."""
 
     def __init__(self, key: Any, arguments: list[Tensor]) -> None:
-        self.key, self.guards, self.captured = key, Guards(), ()
+        self.key, self.guards = key, Guards()
+        self.captured: tuple[Tensor, ...] = ()
         self.forms = [Form(x, True) for x in arguments]
         self.refusal: Refusal | None = None
 
@@ -94,7 +95,8 @@ class Recording:
 
     def keep(self, tape: Tape, returned: Any) -> None:
         outputs: list[Tensor] = []
-        self.returns = outline(returned, outputs, others := [])
+        others: list[Any] = []
+        self.returns = outline(returned, outputs, others)
         if others:
             raise Refusal(f"returns a {type(others[0]).__name__}", "")
         slots = [*map(tape.source, outputs)]

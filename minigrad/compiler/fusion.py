@@ -24,7 +24,7 @@ from minigrad.ops.matmul import Linear
 
 def fuse(steps: list[Step], outputs: list[Any]) -> list[Step]:
     """`outputs` are the results' slots and parents. A chain's last Step becomes the whole."""
-    uses = Counter(x for step in steps for x in step.inputs if type(x) is Slot)
+    uses: Counter[Any] = Counter(x for step in steps for x in step.inputs if type(x) is Slot)
     senders = Counter(parent for step in steps for parent in step.parents)
     uses.update(outputs)
     done, rest = [], steps[::-1]
@@ -71,7 +71,8 @@ def _follows(step: Step, chain: list[Step]) -> bool:
 
 def _merged(chain: list[Step]) -> Step | None:
     first, last = chain[0], chain[-1]
-    kind, op = type(first.op), None
+    kind = type(first.op)
+    op: Any = None
     if last.output is None or 0 in last.output.shape or not _is_start(first):
         return None
     norm = next((step for step in chain if isinstance(step.op, BatchNorm)), None)
