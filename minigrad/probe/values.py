@@ -51,7 +51,8 @@ class Values:
     def run_again(self, op: Op) -> bool:
         """False if the result is not the one that it had: then an input has changed unseen."""
         inputs = self.inputs(op)
-        if isinstance(op, Output) or any(x is UNKNOWN for x in inputs):
+        is_whole = isinstance(op, Output) or not hasattr(op, "forward")  # a Function, or compiled
+        if is_whole or any(x is UNKNOWN for x in inputs):
             return True
         if max(math.prod(op.shape), *map(np.size, inputs)) > LARGEST_RERUN:
             return True

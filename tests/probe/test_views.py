@@ -134,6 +134,14 @@ def test_a_function_is_one_node():
     assert rows == [["x", "leaf", "()", "1", "2"], ["%1", "Double(x)", "()", "2", "1"]]
 
 
+def test_a_compiled_call_is_one_node():
+    model, x = minigrad.compile(nn.Sequential(nn.Linear(2, 2), nn.ReLU())), minigrad.ones(1, 2)
+    for _ in range(3):
+        y = model(x)
+    *_, call, total = probe.graph(y.sum(), y=y).nodes
+    assert call.call.startswith("Compiled(") and call.value == y.tolist() and total.gradient == 1
+
+
 def test_a_deep_graph_is_shown_as_a_table():
     y = tensor(1.0, requires_grad=True)
     for _ in range(3000):
