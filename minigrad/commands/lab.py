@@ -5,15 +5,14 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from minigrad.lab import experiments, folders, page, runner
+from minigrad.lab import experiments, folders, own_files, page, runner
 from minigrad.lab.result import Result, write
 from minigrad.utils import files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    names = [*experiments.NAMES, "all"]
-    add("name", nargs="?", choices=names, metavar="NAME", help="an experiment, or `all`")
+    add("name", nargs="?", metavar="NAME", help="an experiment, `all`, or a .py file of your own")
     add("--list", action="store_true", help="list the experiments")
     add("--dataset", type=str.lower, choices=["mnist", "fashion-mnist"], default="mnist")
     add("--data", metavar="DIR", help="where the data set is (default: $MINIGRAD_DATA, the cache)")
@@ -35,6 +34,10 @@ def run(args: argparse.Namespace) -> int:
     files.prepare_folder(args.out)  # fail now, not after the training
     names = experiments.NAMES if args.name == "all" else [args.name]
     options = ["dataset", "data", "download", "seed", "steps", "quick", "tune"]
+    if own_files.is_file_name(args.name) and not own_files.defines_run(Path(args.name)):
+        if given := [f"--{o}" for o in options if getattr(args, o) not in (None, 0, "mnist")]:
+            raise ValueError(f"{args.name} has no run(bench) for {', '.join(given)} to act on")
+        return run_script(Path(args.name), args.out)
     results: list[Result] = []
     folder: Path = args.out
     for name in names:
@@ -42,8 +45,8 @@ def run(args: argparse.Namespace) -> int:
         print(result, flush=True)
         if not results:
             # index.html and tuned.json speak for the other experiments as well.
-            at_stake = experiments.NAMES if args.tune else names
-            folder = folders.choose(args.out, at_stake, result.conditions)
+            at_stake = experiments.NAMES if args.tune or args.name == "all" else []
+            folder = folders.choose(args.out, [result.name, *at_stake], result.conditions)
         results.append(result)
         # Everything is written after each experiment, so an interrupted run keeps what it finished.
         contents = result.contents(folder)
@@ -60,11 +63,27 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+def run_script(path: Path, out: Path) -> int:
+    """Run a file that calls `lab.compare` itself, and save each result as it comes."""
+    names: list[str] = []
+
+    def keep(result: Result) -> None:
+        names.append(result.name)
+        repeats = names.count(result.name)
+        result.name += f"-{repeats}" * (repeats > 1)
+        print(f"{result.answer}\nWrote {', '.join(map(str, result.save(out)))}\n", flush=True)
+
+    own_files.run_script(path, keep)
+    if not names:
+        raise ValueError(f"{path} neither defines run(bench) nor calls lab.compare")
+    return 0
+
+
 def updated_settings(result: Result, dataset: str, folder: Path) -> bytes:
     """The folder's copy of the stored settings, brought up to date with one search."""
     path = folder / runner.TUNED.name
     tuned = runner.stored_settings(path if path.exists() else runner.TUNED)
-    tuned.setdefault(dataset, {})[result.name] = result.tuned
+    tuned.setdefault(runner.settings_key(dataset, result.data), {})[result.name] = result.tuned
     return json.dumps(tuned, indent=1).encode() + b"\n"
 
 

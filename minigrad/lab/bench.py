@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,6 +11,18 @@ import numpy as np
 from minigrad.lab.examples import Examples
 
 QUICK_DIVISOR = 20
+MARGIN = 0.3  # points of accuracy: about twice the sampling error of 10,000 test images at 98%
+
+
+@dataclass
+class Ledger:
+    """The runs so far. An experiment is called again to add seeds, and trains only the new ones."""
+
+    runs: dict[tuple[str, int, int], Any] = field(default_factory=dict)  # by arm, use and seed
+    asked: list[str] = field(
+        default_factory=list
+    )  # the arms of this call, in which a name may recur
+    seeds: dict[str, int] = field(default_factory=dict)  # for arms that need more than the rest
 
 
 @dataclass(frozen=True)
@@ -23,6 +36,13 @@ class Bench:
     searches: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # arm -> what was tried
     seeds: int = 3
     label: str = ""  # for the progress bar
+    verbose: bool = False  # also print a line about each search and arm
+    ledger: Ledger = field(default_factory=Ledger)
+
+    @property
+    def margin(self) -> float:
+        """The smallest difference in accuracy that counts. Sampling error goes as 1 / sqrt(n)."""
+        return round(MARGIN * math.sqrt(max(10_000 / len(self.test), 1)), 1)
 
     def steps(self, usual: int) -> int:
         """How long to train, in an experiment that usually takes `usual` steps."""
@@ -32,9 +52,10 @@ class Bench:
         """How often to measure during a run."""
         return min(usual, 3) if self.quick else usual
 
-    def repeats(self) -> list[Bench]:
+    def repeats(self, arm: str = "") -> list[Bench]:
         """This bench once for each seed."""
-        return [replace(self, seed=self.seed + i) for i in range(1 if self.quick else self.seeds)]
+        seeds = 1 if self.quick else max(self.seeds, self.ledger.seeds.get(arm, 0))
+        return [replace(self, seed=self.seed + i) for i in range(seeds)]
 
     def validation(self) -> Bench:
         """A bench without the test set: every fifth training example takes its place."""

@@ -1,4 +1,4 @@
-"""Labelled images, kept as bytes and turned into tensors a batch at a time."""
+"""Labelled examples, kept as arrays and turned into tensors a batch at a time."""
 
 from __future__ import annotations
 
@@ -17,9 +17,10 @@ Rows = slice | NDArray[Any]
 
 @dataclass(frozen=True)
 class Examples:
-    images: NDArray[np.uint8]  # (N, 28, 28)
-    labels: NDArray[Any]  # (N,)
+    images: NDArray[Any]  # (N, ...): pixels as bytes, or any other inputs
+    labels: NDArray[Any]  # classes (N,) as integers, or targets (N, ...) as floats
     binary: bool = False  # black or white, as in the paper, in place of greys from 0 to 1
+    shape: tuple[int, ...] = (-1,)  # in which a model gets one example
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -32,10 +33,17 @@ class Examples:
         return self[np.sort(np.random.default_rng(0).permutation(len(self))[:count])]
 
     def tensors(self, rows: Rows = slice(None)) -> tuple[Tensor, Tensor]:
-        """Pixels (n, 784) and labels (n,)."""
-        images = self.images[rows].reshape(-1, 28 * 28)
-        pixels = (images > 127).astype(np.float32) if self.binary else images / np.float32(255)
-        return minigrad.from_numpy(pixels), minigrad.from_numpy(self.labels[rows].astype(np.int64))
+        """Inputs (n, *shape) and labels. Both are copies, so a model may write to them."""
+        x = self.images[rows]
+        if x.dtype == np.uint8:
+            x = (x > 127).astype(np.float32) if self.binary else x / np.float32(255)
+        else:
+            x = x.copy()
+        return minigrad.from_numpy(x.reshape(len(x), *self.shape)), self.targets(rows)
+
+    def targets(self, rows: Rows = slice(None)) -> Tensor:
+        y = self.labels[rows]
+        return minigrad.from_numpy(y.astype(np.float32 if y.dtype.kind == "f" else np.int64))
 
     def in_order(self, size: int = 500) -> Iterator[tuple[Tensor, Tensor]]:
         """One pass, in batches."""

@@ -10,18 +10,27 @@ WIDTH = 100
 
 
 def mlp(
-    *hidden: nn.Module, seed: int, depth: int = 3, gain: float = 1.0, std: float | None = None
+    *hidden: nn.Module,
+    seed: int | None = None,
+    depth: int = 3,
+    gain: float = 1.0,
+    std: float | None = None,
 ) -> nn.Sequential:
     """784 pixels, `depth` times a Linear followed by copies of `hidden`, and 10 scores.
 
-    `mlp(nn.BatchNorm1d(WIDTH), nn.Sigmoid(), seed=0)` is the paper's network.
+    `mlp(nn.BatchNorm1d(WIDTH), nn.Sigmoid(), seed=0)` is the paper's network. The seed is by
+    default the last one set, as by `compare`. `gain` scales the hidden layers' weights.
     """
     bias = not isinstance(hidden[0], nn.BatchNorm1d)  # BN would subtract it again
     layers: list[nn.Module] = []
     for inputs in [28 * 28] + [WIDTH] * (depth - 1):
         layers += [nn.Linear(inputs, WIDTH, bias=bias), *copy.deepcopy(hidden)]
     model = nn.Sequential(*layers, nn.Linear(WIDTH, 10))
-    initialize(model, seed, gain, std)
+    initialize(model, minigrad.initial_seed() if seed is None else seed, std=std)
+    with minigrad.no_grad():
+        for layer in layers:
+            if isinstance(layer, nn.Linear):
+                layer.weight.mul_(gain)
     return model
 
 

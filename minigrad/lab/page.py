@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from minigrad.lab.findings import RULES
+from minigrad.lab.judging import RULES
 from minigrad.probe.table import Table
 
 if TYPE_CHECKING:
@@ -32,9 +32,10 @@ def index(results: Sequence[Result], planned: int) -> str:
     """The page for the finished results of a run of `planned` experiments."""
     overview = [
         [f'<a href="#{escape(r.name)}">{escape(r.name)}</a>']
-        + [escape(r.question), f"<b>{r.verdict}.</b> {escape(r.summary)}"]
+        + [f"<i>{escape(r.question)}</i><br>{escape(r.answer)}", escape(r.verdict)]
         for r in results
     ]
+    header = ["experiment", "question and answer", "verdict on the claim"]
     unfinished = f"Only {len(results)} of {planned} experiments have finished."
     return f"""<!doctype html>
 <html lang="en">
@@ -44,31 +45,33 @@ def index(results: Sequence[Result], planned: int) -> str:
 <style>{STYLE}</style>
 <h1>The BatchNorm lab</h1>
 {_caveat(results[0].caveat)}{_caveat(unfinished if len(results) < planned else "")}
-<p>Data: {escape(results[0].data)}. {escape(RULES)}</p>
-{Table(["experiment", "question", "verdict"], overview, 3)._repr_html_(cells_are_html=True)}
+<p>Data: {escape(results[0].data)}.</p>
+{Table(header, overview, 3)._repr_html_(cells_are_html=True)}
+<p><b>How it is judged.</b> {escape(RULES)} In the tables, 97.5 [97.4, 97.7] is the mean over the
+seeds, then the lowest and highest.</p>
 {"".join(map(section, results))}
 </html>
 """
 
 
 def section(result: Result) -> str:
-    """One experiment: its claim, verdict, figure, numbers and settings."""
+    """One experiment: its answer, figure, claim, verdict, numbers and settings."""
     figure = "<p>The figure needs matplotlib.</p>"
     if result.png:
         source = "data:image/png;base64," + base64.b64encode(result.png).decode()
         figure = f'<img alt="{escape(result.summary)}" src="{source}">'
     checks = [
-        {"check": c.statement, "holds": "yes" if c.holds else "no", "evidence": c.evidence}
-        for c in result.checks
+        {"check": c.title, "outcome": c.outcome, "evidence": c.evidence} for c in result.checks
     ]
+    notes = {"Claim": result.claim, "Method": result.method, result.verdict: result.summary}
     settings = {"data": result.data, "seed": result.seed} | result.settings
     settings |= {f"tuned: {arm}": _pairs(tuned) for arm, tuned in result.tuned.items()}
     return f"""<section id="{escape(result.name)}">
 <h2>{escape(result.name)}: {escape(result.question)}</h2>
-<p><b>Claim.</b> {escape(result.claim)}</p>
-<p><b>Method.</b> {escape(result.method)}</p>
-<p><b>{result.verdict}.</b> {escape(result.summary)}</p>
-{_caveat(result.caveat)}{_table(checks)}{figure}{_table(result.table)}
+<p><big>{escape(result.answer)}</big></p>
+{_caveat(result.caveat)}{figure}
+{"".join(f"<p><b>{escape(head)}.</b> {escape(text)}</p>" for head, text in notes.items() if text)}
+{_table(checks)}{_table(result.table)}
 <details><summary>Settings</summary>
 {_table([{"setting": name, "value": str(value)} for name, value in settings.items()])}
 </details>
@@ -85,4 +88,4 @@ def _caveat(text: str) -> str:
 
 
 def _table(rows: Sequence[Mapping[str, str]]) -> str:
-    return Table.of(rows)._repr_html_()
+    return Table.of(rows)._repr_html_() if rows else ""

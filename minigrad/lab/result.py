@@ -38,21 +38,21 @@ class Result(Findings):
     tuned: dict[str, dict[str, float]]
     searches: dict[str, list[dict[str, Any]]]
     seconds: float
-    plot: Callable[[Figure, dict[str, Any]], None]
+    plot: Callable[[Figure, dict[str, Any]], None] | None  # None draws the checks
     quick: bool = False
     steps: int | None = None  # if they replaced the usual number
+    built_in: bool = True
 
     def __repr__(self) -> str:
         def wrap(text: str, indent: str = "") -> str:
             return textwrap.fill(text, 100, subsequent_indent=indent)
 
-        checks = [
-            wrap(f"  {'yes' if c.holds else 'no':3}  {c.statement}: {c.evidence}", " " * 7)
-            for c in self.checks
-        ]
-        head = [f"{self.name}: {self.question}", wrap(f"Claim: {self.claim}"), f"Data: {self.data}"]
+        checks = [wrap(f"- {c.title}: {c.outcome}. {c.evidence}", "  ") for c in self.checks]
+        head = [wrap(self.answer), "", wrap(f"{self.name}: {self.question}"), f"Data: {self.data}"]
+        table = [repr(Table.of(self.table)), ""] if self.table else []
+        claim = [wrap(f"Claim: {self.claim}")] if self.claim else []
         verdict = wrap(f"Verdict: {self.verdict}. {self.summary} {self.caveat}")
-        return "\n".join([*head, "", repr(Table.of(self.table)), "", *checks, "", verdict])
+        return "\n".join([*head, "", *table, *claim, *checks, "", verdict])
 
     def _repr_html_(self) -> str:
         return page.section(self)
@@ -60,13 +60,18 @@ class Result(Findings):
     def figure(self) -> Figure:
         """A new matplotlib figure."""
         seeds = self.settings["seeds"]
-        spread = f"Bands and dots show the spread of {seeds} seeds. " if seeds > 1 else ""
-        caption = [
-            f"Claim: {self.claim}",
-            f"{self.verdict}. {self.summary}",
-            f"Data: {self.data}. {spread}{self.caveat}",
-        ]
-        return plotting.draw(lambda figure: self.plot(figure, self.numbers), self.question, caption)
+        most = self.settings.get("most seeds", seeds)
+        count = f"{seeds} to {most}" if most > seeds else seeds
+        spread = f"Bands and dots show the spread of {count} seeds. " if seeds > 1 else ""
+        caption = [self.summary, f"Data: {self.data}. {spread}{self.caveat}"]
+
+        def plot(figure: Figure) -> None:
+            if self.plot:
+                self.plot(figure, self.numbers)
+            else:
+                plotting.comparison(figure, self.numbers, self.checks)
+
+        return plotting.draw(plot, self.question, self.answer, caption)
 
     @functools.cached_property
     def png(self) -> bytes | None:
@@ -94,7 +99,7 @@ class Result(Findings):
         record = {"verdict": self.verdict} | {
             field.name: getattr(self, field.name)
             for field in dataclasses.fields(self)
-            if field.name != "plot"
+            if field.name not in ("plot", "runs")
         }
         return {
             folder / f"{self.name}.json": json.dumps(plain(record), allow_nan=False).encode(),
@@ -103,11 +108,13 @@ class Result(Findings):
 
     @classmethod
     def load(cls, path: str | Path) -> Result:
-        """Read the NAME.json of one of the lab's own experiments."""
+        """Read the NAME.json of a result. Only the lab's own experiments keep their `plot`."""
         record = json.loads(files.read(path))
         del record["verdict"]
         record["checks"] = [Check(**check) for check in record["checks"]]
-        return cls(**record, plot=experiments.load(record["name"]).plot)
+        record.setdefault("answer", record["summary"])
+        built_in = record.get("built_in", True) and record["name"] in experiments.NAMES
+        return cls(**record, plot=experiments.load(record["name"]).plot if built_in else None)
 
 
 def plain(value: Any) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 
 from minigrad.lab import plotting
 from minigrad.lab.findings import Check, spread
+from minigrad.lab.judging import beats
 from minigrad.lab.training import Runs
 
 if TYPE_CHECKING:
@@ -18,16 +19,17 @@ TOLERANCE = 3.0  # points of accuracy
 
 
 class Sweep:
-    """A value trains if every seed ends within TOLERANCE of the best mean accuracy of any arm."""
+    """A value trains if its mean accuracy is within TOLERANCE of the best of any arm."""
 
     def __init__(self, values: Sequence[float], arms: Mapping[str, Sequence[Runs]]) -> None:
         self.values = values
+        seeds = min(len(runs) for ladder in arms.values() for runs in ladder)
         # (seeds, values) for each arm
-        self.final = {arm: np.transpose([runs.final for runs in arms[arm]]) for arm in arms}
+        self.final = {arm: np.transpose([runs.final[:seeds] for runs in arms[arm]]) for arm in arms}
         self.bar = max(final.mean(0).max() for final in self.final.values()) - TOLERANCE
 
     def trains(self, arm: str) -> list[float]:
-        return [x for x, worst in zip(self.values, self.final[arm].min(0)) if worst >= self.bar]
+        return [x for x, mean in zip(self.values, self.final[arm].mean(0)) if mean >= self.bar]
 
     def span(self, arm: str) -> str:
         values = self.trains(arm)
@@ -36,8 +38,9 @@ class Sweep:
         return f"{values[0]:g} to {values[-1]:g}"
 
     def wider(self, statement: str, ours: str, theirs: str) -> Check:
-        holds = len(self.trains(ours)) > len(self.trains(theirs))
-        return Check(statement, holds, f"{self.span(ours)} against {self.span(theirs)}")
+        """Do more of the values train, counted seed by seed?"""
+        counts = ((self.final[arm] >= self.bar).sum(axis=1) for arm in (ours, theirs))
+        return beats(statement, *counts, style=".1f")
 
     def table(self, setting: str, measure: str) -> list[dict[str, str]]:
         return [

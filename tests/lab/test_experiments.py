@@ -23,15 +23,16 @@ def test_settings_from_other_data_are_used_with_a_caveat(digits, monkeypatch):
     clothes = dataclasses.replace(digits, is_sample=False)
     monkeypatch.setattr(sources, "load", lambda *_: clothes)
     monkeypatch.setattr(runner, "FULL_SIZE", (10_000, 2_000))
-    monkeypatch.setattr(inference, "STEPS", 2)
-    stored = {"mnist": {"inference": {"BN": {"rate": 0.5}}}}
+    monkeypatch.setattr(experiments.load("smoothness"), "STEPS", 1)
+    monkeypatch.setattr(runner, "SAMPLE", "")
+    stored = {"mnist": {"smoothness": {"plain": {"rate": 0.5}}}}
     monkeypatch.setattr(runner, "stored_settings", lambda: stored)
-    result = lab.run("inference", dataset="fashion-mnist")
-    assert result.tuned == {"BN": {"rate": 0.5}} and "tuned on full MNIST" in result.caveat
+    result = lab.run("smoothness", dataset="fashion-mnist")
+    assert result.tuned == {"plain": {"rate": 0.5}} and "tuned on full MNIST" in result.caveat
 
-    stored["fashion-mnist"] = {"inference": {"BN": {"rate": 0.2}}}
-    result = lab.run("inference", dataset="fashion-mnist")
-    assert result.tuned == {"BN": {"rate": 0.2}} and not result.caveat
+    stored["fashion-mnist"] = {"smoothness": {"plain": {"rate": 0.2}}}
+    result = lab.run("smoothness", dataset="fashion-mnist")
+    assert result.tuned == {"plain": {"rate": 0.2}} and not result.caveat
 
 
 @pytest.mark.parametrize("name", ["scale-invariance", "bias-drift", "feature-scaling"])
@@ -40,9 +41,9 @@ def test_claims_that_follow_from_algebra_are_supported(name, small_data):
 
 
 def test_bn_learns_while_the_papers_plain_network_is_still_at_chance(small_data):
-    result = lab.run("mnist", data=small_data, steps=300)
-    assert result.numbers["with BN"]["final"][0] > 70
-    assert result.numbers["without BN"]["final"][0] < 25
+    result = lab.run("mnist", data=small_data, steps=300, quick=True)
+    assert result.numbers["paper, BN"]["final"][0] > 70
+    assert result.numbers["paper, plain"]["final"][0] < 25
 
 
 def test_a_copied_experiment_tunes_itself_and_shows_in_a_notebook(small_data, tmp_path):

@@ -2,8 +2,10 @@
 
 - a docstring: the question, and then the method;
 - `CLAIM`, in words;
-- `run(bench) -> Findings`, which trains and judges;
+- `run(bench) -> Findings`, which trains and judges, and is called again to add seeds;
 - `plot(figure, numbers)`, which draws the findings' numbers as they read back from JSON.
+
+A file of your own needs only `run`.
 """
 
 import importlib
@@ -33,7 +35,7 @@ def load(name: str) -> ModuleType:
     if name not in NAMES:
         raise ValueError(
             f"there is no experiment {name!r}; choose from {', '.join(NAMES)}. "
-            "To run your own, import it and pass the module to lab.run"
+            "To run your own, give its file, such as my_experiment.py"
         )
     return importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
 

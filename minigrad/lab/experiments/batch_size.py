@@ -1,8 +1,9 @@
 """Does BN fail as the batch shrinks, where GroupNorm and LayerNorm do not?
 
 Three hidden layers of ReLUs. Every run sees the same examples in the same order, so a smaller batch
-takes more steps, and each normalisation and batch size has its own tuned rate. BN's moving averages
-span the same number of examples at every size, so that their noise does not count against it. The
+takes more steps. The largest has so few that it would flatter the others, so batch 2 is judged
+against batch 8. BN's moving averages span the same number of examples at every size. Without
+convolutions BN has only the batch to average over, so it suffers more here than in a CNN. The
 gradient's noise is measured at the initial weights: the mean squared distance of a batch's gradient
 from the gradient of 2,000 examples, over the squared length of the latter.
 """
@@ -10,11 +11,14 @@ from the gradient of 2,000 examples, over the squared length of the latter.
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+import minigrad
 from minigrad import lab, nn
 from minigrad.lab import plotting
 
@@ -25,22 +29,24 @@ CLAIM = (
     "BN's error rises quickly as the batch shrinks, while GroupNorm, which does not look at the "
     "batch, is unaffected (Wu & He 2018)."
 )
-SIZES = (2, 4, 8, 16, 64)
-STEPS = 150  # at the largest size
+SIZES = (2, 4, 8, 32)
+STEPS = 300  # at the largest size
 GROUPS = 4
 
 
-def trial(bench: lab.Bench, rate: float, norm: nn.Module, size: int) -> lab.Run:
-    model = lab.mlp(norm, nn.ReLU(), seed=bench.seed)
-    for layer in model.modules():
-        if isinstance(layer, nn.BatchNorm1d):
-            layer.momentum = 0.1 * size / SIZES[-1]
-    return lab.train(bench, model, bench.steps(STEPS) * SIZES[-1] // size, rate, batch=size)
+def networks(size: int) -> dict[str, Callable[[], nn.Module]]:
+    norms = {
+        "BN": nn.BatchNorm1d(lab.WIDTH, momentum=0.05 * size / SIZES[-1]),
+        "GroupNorm": nn.GroupNorm(GROUPS, lab.WIDTH),
+        "LayerNorm": nn.LayerNorm(lab.WIDTH),
+    }
+    return {arm: partial(lab.mlp, norm, nn.ReLU()) for arm, norm in norms.items()}
 
 
-def gradient_noise(bench: lab.Bench, norm: nn.Module) -> list[float]:
+def gradient_noise(bench: lab.Bench, network: Callable[[], nn.Module]) -> list[float]:
     """For each batch size."""
-    model = lab.mlp(norm, nn.ReLU(), seed=bench.seed)
+    minigrad.manual_seed(bench.seed)
+    model = network()
 
     def gradients(size: int, count: int) -> lab.Array:
         batches = itertools.islice(bench.train.shuffled(size, bench.seed + size), count)
@@ -51,45 +57,54 @@ def gradient_noise(bench: lab.Bench, norm: nn.Module) -> list[float]:
 
 
 def run(bench: lab.Bench) -> lab.Findings:
-    norms = {
-        "BN": nn.BatchNorm1d(lab.WIDTH),
-        "GroupNorm": nn.GroupNorm(GROUPS, lab.WIDTH),
-        "LayerNorm": nn.LayerNorm(lab.WIDTH),
-    }
     examples = bench.steps(STEPS) * SIZES[-1]
-    final, cost, noise = {}, {}, {}  # arm -> (seeds, sizes)
-    for arm, norm in norms.items():
-        sweep = [
-            lab.tuned_runs(bench, f"{arm} at {size}", partial(trial, norm=norm, size=size))
-            for size in SIZES
-        ]
-        final[arm] = np.stack([runs.final for runs in sweep], axis=1)
-        cost[arm] = np.stack([runs.last("seconds") for runs in sweep], axis=1) / examples * 1e6
-        noise[arm] = np.array([gradient_noise(each, norm) for each in bench.repeats()])
+    runs: dict[str, lab.Runs] = {}
+    for size in SIZES:
+        arms = {f"{arm} at {size}": network for arm, network in networks(size).items()}
+        sized = replace(bench, fixed_steps=examples // size)
+        runs |= lab.compare(arms, sized, batch_size=size, rates=(0.03, 0.3)).runs
 
-    bn, group = final["BN"], final["GroupNorm"]
-    small, large = f"batch {SIZES[0]}", f"batch {SIZES[-1]}"
+    final, cost, noise = {}, {}, {}  # arm -> (seeds, sizes)
+    for arm, network in networks(SIZES[-1]).items():
+        ladder = [runs[f"{arm} at {size}"] for size in SIZES]
+        final[arm] = lab.Sweep(SIZES, {arm: ladder}).final[arm]
+        cost[arm] = np.array([[each.last("seconds").min() / examples * 1e6 for each in ladder]])
+        noise[arm] = np.array([gradient_noise(each, network) for each in bench.repeats()])
+
+    fails, steady, _ = checks = [
+        lab.beats(
+            "BN at batch 8 beats BN at batch 2", runs["BN at 8"], runs["BN at 2"], part="for BN"
+        ),
+        lab.keeps_up(
+            "GroupNorm at batch 2 keeps up with batch 8",
+            runs["GroupNorm at 2"],
+            runs["GroupNorm at 8"],
+            part="for GroupNorm being unaffected",
+        ),
+        lab.beats(
+            "At batch 2, GroupNorm beats BN", runs["GroupNorm at 2"], runs["BN at 2"], part="for BN"
+        ),
+    ]
     return lab.Findings(
-        summary=f"From {large} to {small}, "
+        answer=f"BN {fails.says('loses accuracy', 'holds up', 'may suffer')} at a batch of 2, "
+        f"where GroupNorm {steady.relation} its own accuracy at a batch of 8.",
+        summary="From batch 8 to batch 2, "
         + ", ".join(
-            f"{arm} goes from {sweep[:, -1].mean():.1f}% to {sweep[:, 0].mean():.1f}%"
-            for arm, sweep in final.items()
+            f"{arm} goes from {runs[f'{arm} at 8'].final.mean():.1f}% to "
+            f"{runs[f'{arm} at 2'].final.mean():.1f}%"
+            for arm in final
         )
         + ".",
-        checks=[
-            lab.beats(f"BN at {large} beats BN at {small}", bn[:, -1], bn[:, 0]),
-            lab.keeps_up(f"GroupNorm at {small} keeps up with {large}", group[:, 0], group[:, -1]),
-            lab.beats(f"At {small}, GroupNorm beats BN", group[:, 0], bn[:, 0]),
-        ],
+        checks=checks,
         table=[
             {
                 "norm": arm,
                 "batch": str(size),
-                "test accuracy, %": lab.spread(final[arm][:, i]),
+                "test accuracy, %": lab.spread(runs[f"{arm} at {size}"].final),
                 "gradient's noise": f"{noise[arm][:, i].mean():.3g}",
-                "microseconds an example": f"{cost[arm][:, i].min():.0f}",
+                "microseconds an example": f"{cost[arm][0, i]:.0f}",
             }
-            for arm in norms
+            for arm in final
             for i, size in enumerate(SIZES)
         ],
         settings={"examples seen": examples, "groups": GROUPS},

@@ -25,7 +25,7 @@ CLAIM = (
     "If the gradient ignores the normalisation, a bias in front of it grows without bound while "
     "the loss stays fixed (Ioffe & Szegedy 2015, section 2)."
 )
-STEPS, RATE, POINTS = 5000, 0.5, 50
+STEPS, RATE, POINTS = 2000, 0.5, 50
 
 
 class Centre(nn.Module):
@@ -70,26 +70,44 @@ def run(bench: lab.Bench) -> lab.Findings:
     bias, loss = outside.measured("bias")[:, alone], outside.measured("fixed loss")[:, alone]
     start, middle, end = bias[:, 0], bias[:, bias.shape[1] // 2], bias[:, -1]
     moved, still = np.ptp(loss, axis=1), inside.measured("bias")[:, -1]
+    checks = [
+        lab.keeps_up(
+            "The bias grows as much in the second half as in the first, within a factor of 2",
+            end - middle,
+            middle - start,
+            factor=2,
+            arms=[outside],
+            part="for the bias",
+        ),
+        lab.beats(
+            "The bias at least doubles",
+            end,
+            2 * start,
+            factor=1,
+            arms=[outside],
+            part="for the bias",
+        ),
+        # These two are bounds on rounding, not on chance.
+        lab.Check(
+            "Meanwhile the loss moves by less than 1e-4",
+            bool(moved.max() < 1e-4),
+            lab.spread(moved, ".0e"),
+            part="for the loss",
+        ),
+        lab.Check(
+            "With the gradient through the mean, the bias stays below 1e-4",
+            bool(still.max() < 1e-4),
+            lab.spread(still, ".0e"),
+            setup=True,
+        ),
+    ]
+    grows = lab.together(checks[:2]).says("keeps growing", "does not run away", "may run away")
     return lab.Findings(
+        answer=f"When the gradient ignores the normalisation, the bias {grows} while the loss "
+        f"{'stands still' if checks[2].holds else 'moves'}.",
         summary=f"The bias grows from {start.mean():.2f} to {end.mean():.2f} while the loss moves "
         f"by {moved.max():.0e}; with the gradient through the mean, it stays at {still.max():.0e}.",
-        checks=[
-            lab.Check(
-                "The bias keeps growing: in the second half at least half as much as in the first",
-                bool(np.all((end - middle >= (middle - start) / 2) & (end > start))),
-                f"{lab.spread(end - middle)} after {lab.spread(middle - start)}",
-            ),
-            lab.Check(
-                "Meanwhile the loss moves by less than 1e-4",
-                bool(moved.max() < 1e-4),
-                lab.spread(moved, ".0e"),
-            ),
-            lab.Check(
-                "With the gradient through the mean, the bias stays below 1e-4",
-                bool(still.max() < 1e-4),
-                lab.spread(still, ".0e"),
-            ),
-        ],
+        checks=checks,
         table=[
             {
                 "arm": arm,

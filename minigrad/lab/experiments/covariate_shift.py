@@ -4,8 +4,10 @@ The paper's network of three sigmoid layers trains without BN, with it, and with
 noise after each BN, whose mean and scale change at every step. Two shifts are measured in the last
 hidden layer. One is how far a step moves the mean of each sigmoid's input, in units of that input's
 deviation. The other is how far the layer's gradient turns when the earlier layers take their step.
-Speed is judged by the training loss averaged over the whole run, at each network's tuned rate. The
-final accuracies use statistics estimated again, without the noise.
+The noise is calibrated beforehand, on other seeds, to 1.5 and 2 times the plain network's shift of
+the first kind; that shift varies so much with the seed that an exact match could not be confirmed.
+Rates are tuned for what is judged, the training loss averaged over the whole run. The final
+accuracies use statistics estimated again, without the noise.
 """
 
 from __future__ import annotations
@@ -28,16 +30,22 @@ CLAIM = (
     "from step to step, as Ioffe & Szegedy 2015 held: it helps even when noise puts the shift back "
     "(Santurkar et al. 2018)."
 )
-STEPS, MEASUREMENTS = 3000, 60
+STEPS, MEASUREMENTS = 2000, 40
+DOSES = (1.5, 2)  # times the plain network's shift
 
 
 class Noise(nn.Module):
     """In training, s * x + m, where s and m have a new distribution for each step and unit."""
 
+    def __init__(self, strength: float) -> None:
+        super().__init__()
+        self.strength = strength  # of that change; Santurkar et al. have 1
+
     def forward(self, x: Tensor) -> Tensor:
         if not self.training:
             return x
-        mu, sigma = minigrad.rand(lab.WIDTH) - 0.5, 1 + 0.25 * minigrad.rand(lab.WIDTH)
+        mu = self.strength * (minigrad.rand(lab.WIDTH) - 0.5)
+        sigma = 1 + self.strength * 0.25 * minigrad.rand(lab.WIDTH)
         m = mu + 0.2 * (minigrad.rand_like(x) - 0.5)
         s = sigma + 0.1 * minigrad.randn_like(x)
         return s * x + m
@@ -79,35 +87,68 @@ def trial(bench: lab.Bench, rate: float, hidden: list[nn.Module]) -> lab.Run:
     lab.set_population_statistics(bench, model)
     run.accuracy[-1] = lab.accuracy(lab.predict(model, bench.test), bench.test)
     run.measured.update(zip(["shift", "turn"], np.mean(history, axis=0)))
+    run.measured["mean loss"] = np.mean(run.loss)
     return run
 
 
-def run(bench: lab.Bench) -> lab.Findings:
-    layers: dict[str, list[nn.Module]] = {
-        "plain": [],
-        "BN": [nn.BatchNorm1d(lab.WIDTH)],
-        "noisy BN": [nn.BatchNorm1d(lab.WIDTH), Noise()],
-    }
-    arms = {arm: lab.tuned_runs(bench, arm, partial(trial, hidden=layers[arm])) for arm in layers}
+def calibrate(bench: lab.Bench, dose: float) -> float:
+    """The strength of noise that gives this many times the plain network's shift."""
+    name = f"noise x{dose}"
+    if name not in bench.tuned:
+        seeds = lab.tuning_bench(bench, "calibrating the noise").repeats()
+        plain = [trial(each, bench.tuned["plain"]["rate"], []).last("shift") for each in seeds]
+        strength = 1.0
+        for _ in range(3):  # the shift is nearly in proportion to the strength
+            hidden = [nn.BatchNorm1d(lab.WIDTH), Noise(strength)]
+            shift = trial(seeds[0], bench.tuned["BN"]["rate"], hidden).last("shift")
+            strength *= dose * np.mean(plain) / shift
+        bench.tuned[name] = {"strength": float(f"{strength:.2g}")}
+    return bench.tuned[name]["strength"]
 
-    shift = {arm: runs.measured("shift") for arm, runs in arms.items()}
-    loss = {arm: np.mean([run.loss for run in runs], axis=1) for arm, runs in arms.items()}
-    restored = shift["noisy BN"].mean() / shift["plain"].mean()
+
+def run(bench: lab.Bench) -> lab.Findings:
+    arms = {}
+
+    def add(name: str, *hidden: nn.Module) -> lab.Runs:
+        one_run = partial(trial, hidden=list(hidden))
+        arms[name] = lab.tuned_runs(bench, name, one_run, by="mean loss")
+        return arms[name]
+
+    norm = nn.BatchNorm1d(lab.WIDTH)
+    plain, bn = add("plain"), add("BN", norm)
+    noisy, noisier = (add(f"noisy BN x{d}", norm, Noise(calibrate(bench, d))) for d in DOSES)
+
+    shift = {name: runs.last("shift") for name, runs in arms.items()}
+    loss = {name: runs.last("mean loss") for name, runs in arms.items()}
+    speed: dict[str, Any] = {"by": "mean loss", "lower": True, "style": ".3f"}
+    *_, helps, as_much, still = checks = [
+        lab.beats(
+            "BN lowers the shift", bn, plain, by="shift", lower=True, style=".3f", setup=True
+        ),
+        lab.keeps_up("The noise restores the shift", noisy, plain, by="shift", setup=True),
+        lab.beats("BN has a lower mean training loss than plain", bn, plain, **speed, setup=True),
+        lab.beats("So has noisy BN", noisy, plain, **speed, part="with the shift put back"),
+        lab.keeps_up(
+            "Noisy BN keeps up with BN", noisy, bn, **speed, part="for keeping the whole gain"
+        ),
+        lab.beats(
+            "With twice the shift, BN still beats plain",
+            noisier,
+            plain,
+            **speed,
+            part="with twice the shift",
+        ),
+    ]
     return lab.Findings(
-        summary=f"BN takes the shift from {shift['plain'].mean():.2f} deviations a step to "
-        f"{shift['BN'].mean():.3f}, and noise restores {restored:.0%} of it; the "
-        f"mean training loss is {loss['plain'].mean():.2f} without BN, {loss['BN'].mean():.2f} "
-        f"with it and {loss['noisy BN'].mean():.2f} with the noise.",
-        checks=[
-            lab.beats("The noise restores all the shift", shift["noisy BN"], shift["plain"]),
-            lab.beats(
-                "Noisy BN has the lower mean training loss",
-                loss["noisy BN"],
-                loss["plain"],
-                lower=True,
-                style=".3f",
-            ),
-        ],
+        answer=f"With the shift put back, BN {helps.relation} the plain network in speed, and "
+        f"{as_much.relation} BN without the noise; with twice the shift, it {still.relation} the "
+        "plain network.",
+        summary="Without BN, with it, and with the two noises, a step shifts the inputs by "
+        + ", ".join(f"{seeds.mean():.2g}" for seeds in shift.values())
+        + " deviations, and the mean training loss is "
+        + ", ".join(f"{seeds.mean():.2f}" for seeds in loss.values())
+        + ".",
+        checks=checks,
         table=[
             {
                 "network": arm,

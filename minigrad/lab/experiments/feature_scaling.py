@@ -86,25 +86,36 @@ def run(bench: lab.Bench) -> lab.Findings:
     def needed(arm: dict[str, Any], name: str) -> str:
         return lab.spread(arm["paths"][name]["steps"], ".0f", never)
 
+    lower = partial(lab.beats, lower=True, factor=lab.FACTOR)
+    _, rounder, quicker = checks = [
+        lab.beats(
+            "One feature's deviation is over 3 times the other's",
+            x.std(0).max() / x.std(0).min(),
+            3,
+            setup=True,
+        ),
+        lower(
+            "The standardised surface has the lower condition number",
+            standard["condition"],
+            raw["condition"],
+            part="for the shape",
+        ),
+        lower(
+            "SGD needs fewer steps on it",
+            *(arm["paths"]["SGD"]["steps"] for arm in (standard, raw)),
+            style=".0f",
+            missing=never,
+            part="for the steps",
+        ),
+    ]
     return lab.Findings(
+        answer=f"Standardising {'makes' if rounder.holds else 'does not make'} the valley rounder, "
+        f"and gradient descent then needs {'' if quicker.holds else 'no '}fewer steps.",
         summary=f"The condition number goes from {raw['condition']:.0f} to "
         f"{standard['condition']:.1f}, and SGD's steps from {needed(raw, 'SGD')} to "
         f"{needed(standard, 'SGD')}; Adagrad, which scales each weight's step itself, takes "
         f"{needed(raw, 'Adagrad')} and {needed(standard, 'Adagrad')}.",
-        checks=[
-            lab.beats(
-                "The standardised surface has the lower condition number",
-                *(arm["condition"] for arm in (standard, raw)),
-                lower=True,
-            ),
-            lab.beats(
-                "SGD needs fewer steps on it",
-                *(arm["paths"]["SGD"]["steps"] for arm in (standard, raw)),
-                lower=True,
-                style=".0f",
-                missing=never,
-            ),
-        ],
+        checks=checks,
         table=[
             {"features": features, "condition number": f"{arm['condition']:.1f}"}
             | {f"steps of {name}": needed(arm, name) for name in OPTIMIZERS}

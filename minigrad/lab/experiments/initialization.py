@@ -1,9 +1,9 @@
 """How much less does the initial scale matter?
 
-Three hidden layers of ReLUs, with and without BN. The initial weights are multiplied by a gain,
-where 1 is the usual sqrt(2 / inputs). That includes the output layer's, which no BN follows. The
-rate is tuned anew for each gain and network. A gain trains if every seed ends within 3 points of
-the best mean accuracy of either network.
+Three hidden layers of ReLUs, with and without BN. Their initial weights are multiplied by a gain,
+where 1 is the usual sqrt(2 / inputs). The output layer, which no BN follows, is left alone. The
+rate is tuned anew for each gain and network. BN is ahead at a gain of 1 already, so what is judged
+is how much accuracy each network loses against its own at that gain.
 """
 
 from __future__ import annotations
@@ -18,37 +18,42 @@ if TYPE_CHECKING:
 
 CLAIM = "BN lets us be less careful about initialisation (Ioffe & Szegedy 2015, abstract)."
 STEPS = 1000
-GAINS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
-
-
-def trial(bench: lab.Bench, rate: float, norm: nn.Module, gain: float) -> lab.Run:
-    model = lab.mlp(norm, nn.ReLU(), gain=gain, seed=bench.seed)
-    return lab.train(bench, model, bench.steps(STEPS), rate)
+GAINS = (0.01, 0.1, 1.0, 10.0, 100.0)
 
 
 def run(bench: lab.Bench) -> lab.Findings:
-    def runs(arm: str, norm: nn.Module, gain: float) -> lab.Runs:
-        one_run = partial(trial, norm=norm, gain=gain)
-        return lab.tuned_runs(bench, f"{arm} at {gain:g}", one_run, lab.WIDE_RATES)
-
     norms = lab.plain_and_bn()
-    sweep = lab.Sweep(GAINS, {arm: [runs(arm, norms[arm], g) for g in GAINS] for arm in norms})
-    plain, bn = sweep.final.values()
-    least = (bn - plain).mean(0).argmin()
+    arms = {
+        f"{arm} at {gain:g}": partial(lab.mlp, norm, nn.ReLU(), gain=gain)
+        for arm, norm in norms.items()
+        for gain in GAINS
+    }
+    found = lab.compare(arms, bench, steps=STEPS, rates=lab.WIDE_RATES)
+    sweep = lab.Sweep(GAINS, {arm: [found.runs[f"{arm} at {g:g}"] for g in GAINS] for arm in norms})
+
+    def loses_less(gain: float, part: str) -> lab.Check:
+        pairs = [[found.runs[f"{arm} at {g:g}"] for g in (1, gain)] for arm in ("BN", "plain")]
+        statement = f"At a gain of {gain:g}, BN loses fewer points than the plain network"
+        bn, plain = (lab.difference(usual, scaled) for usual, scaled in pairs)
+        used = [*pairs[0], *pairs[1]]
+        return lab.beats(
+            statement, bn, plain, lower=True, margin=bench.margin, arms=used, part=part
+        )
+
+    small = [loses_less(gain, "for small weights") for gain in GAINS if gain < 1]
+    large = [loses_less(gain, "for large weights") for gain in GAINS if gain > 1]
+    words = "matter less with BN", "do not always matter less with BN", "may matter less with BN"
+    too_small, too_large = (lab.together(checks).says(*words) for checks in (small, large))
+    answer = f"Initial weights that are too small {too_small}; too large ones {too_large}."
+    if too_small == too_large:
+        answer = f"Poor initial weights {too_small}, whether they are too small or too large."
     return lab.Findings(
-        summary=f"The gains that train are {sweep.span('BN')} with BN and {sweep.span('plain')} "
-        f"without. BN compares worst at a gain of {GAINS[least]:g}, with "
-        f"{bn[:, least].mean():.1f}% against {plain[:, least].mean():.1f}%.",
-        checks=[
-            sweep.wider("More gains train with BN", "BN", "plain"),
-            lab.keeps_up(
-                f"BN keeps up with plain at every gain, even {GAINS[least]:g}",
-                bn[:, least],
-                plain[:, least],
-            ),
-        ],
-        table=sweep.table("gain", "test accuracy, %"),
-        settings={"steps": bench.steps(STEPS)},
+        answer=answer,
+        summary=f"The gains that end within 3 points of the best are {sweep.span('BN')} with BN "
+        f"and {sweep.span('plain')} without.",
+        checks=small + large,
+        table=found.table,
+        settings=found.settings,
         numbers=vars(sweep),
     )
 

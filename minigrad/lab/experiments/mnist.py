@@ -1,21 +1,25 @@
-"""Does BN train the paper's MNIST network faster, and steady its sigmoids' inputs?
+"""Does BN train the paper's network faster and better, and is that still so after tuning?
 
 The paper's Figure 1: black-and-white pixels, three hidden layers of 100 sigmoids, small Gaussian
-weights, and plain SGD on batches of 60. The paper gives no rate or deviation; 0.5 and 0.01 give a
-figure like its own. A third network has no BN, but a tuned rate and deviation. The percentiles are
-those of the input to the first sigmoid of the last hidden layer; the check on them follows three
-sigmoids. This runs on one seed, so a difference of a few tenths of a point means nothing.
+weights, and 50,000 steps of plain SGD at a constant rate. The paper gives no rate or deviation; 0.5
+and 0.01 give a figure like its own, and are called its settings here. In a second pair, each
+network has both tuned for its mean accuracy over up to 20,000 steps, which rewards a quick start as
+well as a good end. Final accuracy is the mean of five tests in the last tenth of the run. Speed is
+the steps to within a point of the final accuracy of the pair's plain network. Drift is the range
+that a sigmoid's median input covers in training, averaged over the last hidden layer.
 """
 
 from __future__ import annotations
 
+import copy
+import math
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad import lab, nn, probe
+from minigrad import Tensor, lab, nn
 from minigrad.lab import plotting
 
 if TYPE_CHECKING:
@@ -25,96 +29,114 @@ CLAIM = (
     "With BN the network learns faster and ends more accurate, and the inputs of its sigmoids are "
     "more stable (Ioffe & Szegedy 2015, Figure 1)."
 )
-STEPS, RATE, STD, POINTS = 50_000, 0.5, 0.01, 100
-RATES, STDS = (1.0, 3.0), (0.03, 0.1, 0.3)
-GOALS, UNITS = (90, 95, 97), 3
+STEPS, SAMPLE_STEPS, SAMPLE_SIZE = 50_000, 6_000, 10_000
+PAPER = {"rate": 0.5, "std": 0.01}
+RATES, STDS, TUNING_STEPS = (1.0,), (0.01, 0.03, 0.1, 0.3), 20_000
+POINTS, LAST_TESTS = 40, (0.92, 0.94, 0.96, 0.98, 1.0)
+PAIRS = {"paper": "at the paper's settings", "tuned": "with both tuned"}
 
 
-def trial(bench: lab.Bench, rate: float, std: float, norm: nn.Module, points: int = 1) -> lab.Run:
+def trial(bench: lab.Bench, rate: float, std: float, norm: nn.Module, steps: int) -> lab.Run:
     model = lab.mlp(norm, nn.Sigmoid(), std=std, seed=bench.seed)
-    steps = bench.steps(STEPS)
-    recorders = [probe.Recorder(model, max(steps // points, 1), unit) for unit in range(UNITS)]
-    run = lab.train(bench, model, steps, rate, schedule=lab.constant, points=points)
-    last_sigmoid = recorders[0].layers("unit_input")[-1]
-    inputs = [recorder[last_sigmoid, "unit_input"] for recorder in recorders]
+    last = [math.ceil(steps * share) for share in LAST_TESTS]
+    points = lab.ever_wider(steps, bench.points(POINTS), first=0.005)
+    fixed, _ = bench.train.thinned(500).tensors()
+    at, percentiles = sorted({0, *points} - {steps}), []
+
+    def watch(step: int, x: Tensor, y: Tensor) -> None:
+        if step in at:  # on a copy, which leaves the moving averages alone
+            inputs = copy.deepcopy(model[:-2])(fixed).detach().numpy()
+            percentiles.append(np.percentile(inputs, [15, 50, 85], axis=0))
+
+    run = lab.train(
+        bench, model, steps, rate, schedule=lab.constant, points=points + last, watch=watch
+    )
+    history = np.full((len(at), 3, lab.WIDTH), np.nan)  # stays NaN after a divergence
+    history[: len(percentiles)] = percentiles
     run.measured = {
-        "at": inputs[0].steps,
-        "percentiles": inputs[0].values.T,
-        "drift": [np.ptp(unit.values[:, 1]) for unit in inputs],  # the median's range
+        "final": np.mean([run.accuracy[run.steps.index(step)] for step in last]),
+        "mean error": 100 - np.average(run.accuracy, weights=np.diff([0, *run.steps])),
+        "at": at,
+        "percentiles": history[:, :, 0].T,
+        "drift": np.ptp(history[:, 1], axis=0).mean(),
     }
     return run
 
 
-def steps_to(runs: lab.Runs, accuracy: float) -> str:
-    return lab.spread(runs.until(accuracy, "steps"), ",.0f", "never")
+def judge(plain: lab.Runs, bn: lab.Runs, when: str) -> list[lab.Check]:
+    def steps(runs: lab.Runs) -> lab.Array:
+        return runs.until(plain.final - 1, "steps")
+
+    speed = {"by": steps, "lower": True, "style": ",.0f", "missing": "never"}
+    checks = {
+        "accuracy": lab.beats(f"BN ends more accurate, {when}", bn, plain),
+        "speed": lab.beats(f"BN needs fewer steps, {when}", bn, plain, **speed),
+        "drift": lab.beats(f"BN's sigmoids drift less, {when}", bn, plain, by="drift", lower=True),
+    }
+    for check in checks.values():
+        alike = [quality for quality, other in checks.items() if other.holds == check.holds]
+        check.part = when if len(alike) == len(checks) else f"for {' and '.join(alike)} {when}"
+    return list(checks.values())
 
 
 def run(bench: lab.Bench) -> lab.Findings:
     train, test = (replace(examples, binary=True) for examples in (bench.train, bench.test))
-    bench = replace(bench, train=train, test=test, seeds=1)
-    plain, bn = lab.plain_and_bn().values()
-    tuned = lab.tune(bench, "without BN, tuned", partial(trial, norm=plain), RATES, std=STDS)
-    setups = {
-        "without BN": (RATE, STD, plain),
-        "with BN": (RATE, STD, bn),
-        "without BN, tuned": (tuned["rate"], tuned["std"], plain),
-    }
-    arms = {
-        arm: lab.runs(
-            bench, arm, partial(trial, rate=r, std=s, norm=n, points=bench.points(POINTS))
-        )
-        for arm, (r, s, n) in setups.items()
-    }
+    bench = replace(bench, train=train, test=test)
+    steps = bench.steps(STEPS if len(train) > SAMPLE_SIZE else SAMPLE_STEPS)
+    arms, table = {}, []
+    for pair in PAIRS:
+        for network, norm in lab.plain_and_bn().items():
+            arm, one_run = f"{pair}, {network}", partial(trial, norm=norm, steps=steps)
+            settings, brief = PAPER, partial(one_run, steps=min(steps, TUNING_STEPS))
+            if pair == "tuned":
+                settings = lab.tune(bench, arm, brief, RATES, by="mean error", std=STDS)
+            runs = arms[arm] = lab.runs(bench, arm, partial(one_run, **settings))
+            needed = runs.until(arms[f"{pair}, plain"].final - 1, "steps")
+            table.append(
+                {"network": arm, "rate": f"{settings['rate']:g}", "std": f"{settings['std']:g}"}
+                | {"seeds": str(len(runs)), "test accuracy, %": lab.spread(runs.final)}
+                | {"steps to the pair's goal": lab.spread(needed, ",.0f", "never")}
+            )
 
-    without, with_bn, well_tuned = arms.values()
-    goal = without.final[0]
+    paper, tuned = (
+        judge(arms[f"{pair}, plain"], arms[f"{pair}, BN"], PAIRS[pair]) for pair in PAIRS
+    )
+    final = [f"{runs.final.mean():.1f}%" for runs in arms.values()]
     return lab.Findings(
-        summary=f"Test accuracy is {with_bn.final[0]:.1f}% with BN and {goal:.1f}% without, or "
-        f"{well_tuned.final[0]:.1f}% with a tuned rate and initial weights. Steps to {goal:.1f}%: "
-        f"{steps_to(with_bn, goal)}, {steps_to(without, goal)} and {steps_to(well_tuned, goal)}.",
-        checks=[
-            lab.beats(
-                f"BN reaches the plain network's final {goal:.1f}% in fewer steps",
-                with_bn.until(goal, "steps"),
-                without.until(goal, "steps"),
-                lower=True,
-                style=",.0f",
-                missing="never",
-            ),
-            lab.Check(
-                f"BN ends more than {lab.MARGIN} points more accurate",
-                bool(with_bn.final[0] > goal + lab.MARGIN),
-                f"{with_bn.final[0]:.2f} against {goal:.2f}",
-            ),
-            lab.beats(
-                "The median of each sigmoid's input covers a smaller range with BN",
-                with_bn.measured("drift"),
-                without.measured("drift"),
-                lower=True,
-            ),
-        ],
-        table=[
-            {"network": arm, "rate": f"{setups[arm][0]:g}", "initial std": f"{setups[arm][1]:g}"}
-            | {"test accuracy": f"{runs.final[0]:.2f}%"}
-            | {f"steps to {g}%": steps_to(runs, g) for g in GOALS}
-            | {"seconds": f"{runs[0].seconds[-1]:.1f}"}
-            for arm, runs in arms.items()
-        ],
-        settings={"seeds": 1, "steps": bench.steps(STEPS), "batch": 60, "rate": RATE, "std": STD},
+        answer=f"At the paper's settings BN {on_both(*paper[:2])}; with both tuned, it "
+        f"{on_both(*tuned[:2])}.",
+        summary=f"After {steps:,} steps{' (the paper has 50,000)' * (steps != STEPS)}, accuracy is "
+        f"{final[1]} with BN and {final[0]} without at the paper's settings, and {final[3]} and "
+        f"{final[2]} with both tuned.",
+        checks=paper + tuned,
+        table=table,
+        settings={"steps": steps, "batch": 60},
         numbers=arms,
+        runs=arms,
     )
 
 
+def on_both(accuracy: lab.Check, speed: lab.Check) -> str:
+    if accuracy.relation == speed.relation:
+        return f"{speed.relation} the plain network in both accuracy and speed"
+    return f"{accuracy.relation} the plain network in accuracy and {speed.relation} it in speed"
+
+
 def plot(figure: Figure, numbers: dict[str, Any]) -> None:
-    accuracy, *inputs = plotting.panels(figure, 3)
-    plotting.curves(accuracy, numbers, "accuracy", title="Accuracy", ylabel="test accuracy, %")
-    highest = max(np.max(arm["accuracy"]) for arm in numbers.values())
-    accuracy.set_ylim(highest - 12, highest + 1)
-    inputs[1].sharey(inputs[0])
-    for axes, color, arm in zip(inputs, plotting.COLORS, numbers):
-        at = numbers[arm]["at"][0]
-        low, median, high = np.array(numbers[arm]["percentiles"][0], float)
-        axes.fill_between(at, low, high, color=color, alpha=0.25, label="15th to 85th percentile")
-        axes.plot(at, median, color=color, label="median")
-        axes.set(title=f"One sigmoid's input, {arm}", xlabel="training step", ylabel="input")
-        axes.legend()
+    figure.set_size_inches(plotting.WIDTH_INCHES, 7)
+    grid = figure.subplots(2, 2, sharex=True, sharey="row", height_ratios=[5, 3])
+    for (accuracy, inputs), (pair, when) in zip(grid.T, PAIRS.items()):
+        arms = {"without BN": numbers[f"{pair}, plain"], "with BN": numbers[f"{pair}, BN"]}
+        named = {f"{name}: ends at {np.mean(a['final']):.1f}%": a for name, a in arms.items()}
+        plotting.curves(accuracy, named, "accuracy", ylabel="test accuracy, %", ylim=(0, 100))
+        accuracy.set_title(when.capitalize(), fontsize=12)
+        accuracy.legend(fontsize=10.5)
+        for color, dash, arm in zip(plotting.COLORS, plotting.DASHES, arms.values()):
+            at, (low, median, high) = arm["at"][0], np.array(arm["percentiles"][0], float)
+            inputs.fill_between(at, low, high, color=color, alpha=0.2, linewidth=0)
+            inputs.plot(at, median, color=color, ls=dash)
+        inputs.set_title("One sigmoid's input: median, and 15th to 85th percentile")
+        inputs.set(xlabel="training step, on a logarithmic scale", ylabel="input")
+        plotting.log_steps(inputs, arm["steps"])
+    for axes in grid.flat:
+        axes.label_outer()

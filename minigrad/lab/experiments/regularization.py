@@ -2,12 +2,13 @@
 
 Three hidden layers of ReLUs learn only 1,000 examples, which they overfit. The batch is always 128,
 but BN takes its statistics within groups of it: a smaller group means more noise from an example's
-batch-mates, with all else the same. Dropout and L2 are tuned along with the rate.
+batch-mates, with all else the same. That pair, at one rate, is the test of the cause: BN's lead
+over the plain network could come from its larger rate. Dropout and L2 are tuned along with the
+rate.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -23,9 +24,9 @@ CLAIM = (
     "BN regularises, because an example's output depends on its random batch-mates, so dropout "
     "and L2 can be removed or reduced (Ioffe & Szegedy 2015, sections 3.4 and 4.2.1)."
 )
-STEPS, EXAMPLES, BATCH = 1000, 1000, 128
-GROUPS = (128, 32, 8, 4)
-RATES, DROPOUTS, DECAYS = (0.3, 1.0), (0.03, 0.1, 0.3), (1e-4, 1e-3, 1e-2)
+STEPS, EXAMPLES, BATCH = 800, 1000, 128
+GROUPS, JUDGED = (32, 8, 4), 8
+RATES, DROPOUTS, DECAYS = (0.3, 1.0), (0.1, 0.3), (1e-4, 1e-3, 1e-2)
 
 
 class GroupedBatchNorm(nn.BatchNorm1d):
@@ -37,7 +38,7 @@ class GroupedBatchNorm(nn.BatchNorm1d):
 
     def forward(self, x: Tensor) -> Tensor:
         whole = super().forward(x)  # keeps the moving averages
-        if not self.training or self.group == len(x):
+        if not self.training:
             return whole
         side_by_side = x.reshape(self.group, -1)  # each group gets columns of its own
         normalised = F.batch_norm(side_by_side, None, None, training=True).reshape(x.shape)
@@ -56,28 +57,39 @@ def trial(
 
 
 def run(bench: lab.Bench) -> lab.Findings:
-    def arm(name: str, norm: nn.Module, **grid: Sequence[float]) -> tuple[str, lab.Runs]:
-        return name, lab.tuned_runs(bench, name, partial(trial, norm=norm), RATES, **grid)
+    arms = {}
+    for name, norm in lab.plain_and_bn().items():
+        one_run = partial(trial, norm=norm)
+        arms[name] = lab.tuned_runs(bench, name, one_run, RATES)
+        name += ", dropout, L2"
+        arms[name] = lab.tuned_runs(bench, name, one_run, RATES, dropout=DROPOUTS, decay=DECAYS)
+    for group in GROUPS:
+        name, one_run = f"BN, groups of {group}", partial(trial, norm=GroupedBatchNorm(group))
+        arms[name] = lab.runs(bench, name, partial(one_run, rate=bench.tuned["BN"]["rate"]))
 
-    arms = dict(
-        [
-            arm("plain", nn.Identity()),
-            *(arm(f"BN, groups of {group}", GroupedBatchNorm(group)) for group in GROUPS),
-            arm("plain, dropout, L2", nn.Identity(), dropout=DROPOUTS, decay=DECAYS),
-            arm("BN, dropout, L2", GroupedBatchNorm(BATCH), dropout=DROPOUTS, decay=DECAYS),
-        ]
-    )
-    plain, bn, *grouped, regularised, both = (runs.final for runs in arms.values())
-    noisy = grouped[GROUPS.index(8) - 1]
+    plain, regularised, bn, both, *_ = arms.values()
+    noisy = arms[f"BN, groups of {JUDGED}"]
+    gap = plain.last("training") - plain.final
+    _, helps, replaces, noise = checks = [
+        lab.beats("The plain network overfits by over 5 points", gap, 5, arms=[plain], setup=True),
+        lab.beats("BN beats the plain network", bn, plain, part="for a gain"),
+        lab.keeps_up(
+            "BN keeps up with dropout and L2", bn, regularised, part="for replacing dropout and L2"
+        ),
+        lab.beats(
+            f"More noise helps: groups of {JUDGED} beat the whole batch",
+            noisy,
+            bn,
+            part="for noise as the cause",
+        ),
+    ]
     return lab.Findings(
-        summary=f"Accuracy is {plain.mean():.1f}% plain, {regularised.mean():.1f}% with dropout "
-        f"and L2, {bn.mean():.1f}% with BN, {both.mean():.1f}% with all three, and "
-        f"{noisy.mean():.1f}% with BN alone in groups of 8.",
-        checks=[
-            lab.beats("BN beats the plain network", bn, plain),
-            lab.keeps_up("BN keeps up with dropout and L2", bn, regularised),
-            lab.beats(f"More noise helps: groups of 8 beat groups of {BATCH}", noisy, bn),
-        ],
+        answer=f"On little data BN {helps.relation} the plain network and {replaces.relation} "
+        f"dropout with L2; BN with more noise from batch-mates {noise.relation} ordinary BN.",
+        summary=f"Accuracy is {plain.final.mean():.1f}% plain, {regularised.final.mean():.1f}% "
+        f"with dropout and L2, {bn.final.mean():.1f}% with BN, {both.final.mean():.1f}% with all "
+        f"three, and {noisy.final.mean():.1f}% with BN alone in groups of {JUDGED}.",
+        checks=checks,
         table=[
             {
                 "network": name,

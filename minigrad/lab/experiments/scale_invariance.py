@@ -52,21 +52,27 @@ def run(bench: lab.Bench) -> lab.Findings:
 
     _, exact, default = norms
     worst_change, worst_error = max(change[exact]), max(error[exact])
+    checks = [
+        lab.Check(
+            f"{statement}, to {TOLERANCE:g} of its size",
+            bool(worst < TOLERANCE),
+            f"at worst {worst:.1e}",
+            part=part,
+        )
+        for statement, worst, part in [
+            ("The output is unchanged", worst_change, "for the output"),
+            ("The gradient is 1/a times what it was", worst_error, "for the gradient"),
+        ]
+    ]
+    yes = (
+        "Scaling the weights by a keeps the output and divides the gradient by a, but for epsilon."
+    )
     return lab.Findings(
+        answer=yes if lab.together(checks).holds else "The identity does not hold here.",
         summary=f"For a from {SCALES[0]:g} to {SCALES[-1]:g} the output changes by at most "
         f"{worst_change:.0e} of its size; with the default epsilon, by {change[default][0]:.0%} "
         f"at a = {SCALES[0]:g}.",
-        checks=[
-            lab.Check(
-                f"{statement}, to {TOLERANCE:g} of its size",
-                bool(worst < TOLERANCE),
-                f"at worst {worst:.1e}",
-            )
-            for statement, worst in [
-                ("The output is unchanged", worst_change),
-                ("The gradient is 1/a times what it was", worst_error),
-            ]
-        ],
+        checks=checks,
         table=[
             {"network": arm, "a": f"{a:g}", "relative change in the output": f"{moved:.1e}"}
             | {"gradient's size, against a = 1": f"{factor:.4g}"}

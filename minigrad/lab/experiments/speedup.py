@@ -3,9 +3,11 @@
 The paper's Figures 2 and 3, in small. The baseline has dropout, local response normalisation, L2
 and random brightness and contrast, and its rate and decay are tuned. BN-Baseline only adds BN.
 BN-x5 also takes five times the rate, decays it six times faster, drops the dropout and the LRN, and
-has a fifth of the L2 and less distortion. The paper's more thorough shuffling is left out, since
-all arms share one order. Curves use 2,000 test images, and final accuracies all of them. The
-ensemble averages the predictions of the seeds' BN-x30 networks.
+has a fifth of the L2 and less distortion. The two plain controls have all those changes too, so
+they differ only in BN. The paper's more thorough shuffling is left out, since all arms share one
+order. The goal is the baseline's final accuracy on the same seed, and a run that never reaches it
+counts with its whole length. Curves use 2,000 test images, and final accuracies all of them. The
+ensemble averages the seeds' BN-x30 networks; being only one, it is not judged.
 """
 
 from __future__ import annotations
@@ -28,8 +30,8 @@ CLAIM = (
     "BN alone reaches the baseline's best accuracy in under half the steps, and BN-x5 in 14 times "
     "fewer; BN ends more accurate, and can train sigmoids (Ioffe & Szegedy 2015, section 4.2)."
 )
-STEPS, BATCH, MOMENTUM, POINTS = 3000, 32, 0.9, 50
-RATES, DECAYS = (0.03, 0.1), (0.3, 0.03, 0.003)  # the rate's factor over the whole run
+STEPS, BATCH, MOMENTUM, POINTS = 1500, 32, 0.9, 25
+RATES, DECAYS = (0.03, 0.1), (1.0, 0.3, 0.03)  # the rate's factor over the whole run
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,8 @@ RECIPES = {
     "BN-x5": X5,
     "BN-x30": replace(X5, paper="11.5, 74.8%", rate=30),
     "BN-x5-Sigmoid": replace(X5, paper="never, 69.8%", activation=nn.Sigmoid),
-    "plain x5": Recipe("diverged", rate=5),
-    "plain sigmoid": Recipe("chance", activation=nn.Sigmoid),
+    "plain x5": replace(X5, paper="diverged", bn=False),
+    "plain x5 sigmoid": replace(X5, paper="chance", bn=False, activation=nn.Sigmoid),
 }
 
 
@@ -75,50 +77,75 @@ def trial(bench: lab.Bench, recipe: Recipe, rate: float, decay: float, points: i
     network = inception(recipe.bn, recipe.activation, recipe.lrn, recipe.dropout)
     model = nn.Sequential(Distort(recipe.distortion), network)
     lab.initialize(model, bench.seed)
-    return lab.train(
-        bench,
+    steps = bench.steps(STEPS)
+    run = lab.train(
+        replace(bench, test=bench.test.thinned(2000)),
         model,
-        bench.steps(STEPS),
+        steps,
         rate * recipe.rate,
         batch=BATCH,
         momentum=MOMENTUM,
         weight_decay=recipe.l2,
         schedule=lambda done: decay ** (recipe.decay * done),
-        points=points,
+        points=lab.ever_wider(steps, points, first=0.04) if points > 1 else 1,
     )
+    run.measured["final"] = lab.accuracy(lab.predict(model, bench.test), bench.test)
+    return run
 
 
 def run(bench: lab.Bench) -> lab.Findings:
     baseline = partial(trial, recipe=RECIPES["baseline"])
     tuned = lab.tune(bench, "baseline", baseline, RATES, decay=DECAYS)
-    brief = replace(bench, test=bench.test.thinned(2000))
     one_run = partial(trial, rate=tuned["rate"], decay=tuned["decay"], points=bench.points(POINTS))
-    arms = {arm: lab.runs(brief, arm, partial(one_run, recipe=RECIPES[arm])) for arm in RECIPES}
+    arms = {arm: lab.runs(bench, arm, partial(one_run, recipe=RECIPES[arm])) for arm in RECIPES}
 
-    best = np.array([max(run.accuracy) for run in arms["baseline"]])  # each seed has its own goal
-    steps = {arm: runs.until(best, "steps") for arm, runs in arms.items()}
-    scores = {arm: [lab.predict(run.model, bench.test) for run in arms[arm]] for arm in arms}
-    final = {arm: np.array([lab.accuracy(s, bench.test) for s in scores[arm]]) for arm in arms}
-    votes = minigrad.tensor(np.array(scores["BN-x30"])).softmax(-1).mean(0)
+    length, goals = bench.steps(STEPS), np.array([run.accuracy[-1] for run in arms["baseline"]])
+    scores = [lab.predict(run.model, bench.test) for run in arms["BN-x30"]]
+    votes = minigrad.tensor(np.array(scores)).softmax(-1).mean(0)
     ensemble = lab.accuracy(votes.numpy(), bench.test)
-    fewer = {
-        arm: np.where(steps[arm] < np.inf, steps["baseline"] / steps[arm], np.nan) for arm in arms
-    }
+
+    def steps(runs: lab.Runs) -> lab.Array:
+        return np.asarray(np.minimum(runs.until(goals, "steps"), length))
 
     def times(arm: str) -> str:
-        return lab.spread(fewer[arm], ".1f", "never")
+        ours = steps(arms[arm])
+        ratio = np.exp(np.mean(np.log(steps(arms["baseline"])[: len(ours)] / ours)))
+        return f"{ratio:.1f}" if np.isfinite(arms[arm].until(goals, "steps")).any() else "never"
+
+    def fewer(arm: str) -> str:
+        return "is not enough" if times(arm) == "never" else f"takes {times(arm)} times fewer steps"
 
     def speedup(arm: str, factor: int) -> lab.Check:
-        statement = f"{arm} needs {factor} times fewer steps, on average"
-        return lab.Check(statement, bool(np.nan_to_num(fewer[arm]).mean() >= factor), times(arm))
+        statement, part = f"{arm} needs {factor} times fewer steps", f"for {arm}'s {factor} times"
+        return lab.beats(
+            statement,
+            arms[arm],
+            arms["baseline"],
+            by=steps,
+            lower=True,
+            factor=factor,
+            style=",.0f",
+            part=part,
+        )
 
+    def above(ours: str, theirs: str, part: str) -> lab.Check:
+        return lab.beats(f"{ours} ends above {theirs}", arms[ours], arms[theirs], part=part)
+
+    _, fourteen, *_ = checks = [
+        speedup("BN-Baseline", 2),
+        speedup("BN-x5", 14),
+        above("BN-x5", "baseline", "for accuracy"),
+        above("BN-x5", "plain x5", "for accuracy"),
+        above("BN-x5-Sigmoid", "plain x5 sigmoid", "for sigmoids"),
+        above("BN-x30", "BN-x5", "for BN-x30's lead"),
+    ]
     table = [
         {
             "network": arm,
-            "steps": lab.spread(steps[arm], ".0f", "never"),
-            "seconds": lab.spread(runs.until(best, "seconds"), ".1f", "never"),
+            "steps": lab.spread(runs.until(goals, "steps"), ".0f", "never"),
+            "seconds": lab.spread(runs.until(goals, "seconds"), ".1f", "never"),
             "times fewer": times(arm),
-            "final accuracy, %": lab.spread(final[arm]),
+            "final accuracy, %": lab.spread(runs.final),
             "in the paper": RECIPES[arm].paper,
         }
         for arm, runs in arms.items()
@@ -126,28 +153,24 @@ def run(bench: lab.Bench) -> lab.Findings:
     last_row = {"network": "ensemble", "final accuracy, %": f"{ensemble:.2f}"}
     table.append(dict.fromkeys(table[0], "") | last_row | {"in the paper": "4.9% top-5 error"})
     return lab.Findings(
-        summary=f"To the baseline's best accuracy, BN alone takes {times('BN-Baseline')} times "
-        f"fewer steps (2.3 in the paper) and BN-x5 {times('BN-x5')} (14.8).",
-        checks=[
-            speedup("BN-Baseline", 2),
-            speedup("BN-x5", 14),
-            lab.beats("BN-x5 ends above the baseline", final["BN-x5"], final["baseline"]),
-            lab.beats("BN-x30 ends above BN-x5", final["BN-x30"], final["BN-x5"]),
-            lab.beats("The x5 rate needs BN", final["BN-x5"], final["plain x5"]),
-            lab.beats("Sigmoids need BN", final["BN-x5-Sigmoid"], final["plain sigmoid"]),
-            lab.beats("The ensemble beats each of its members", ensemble, final["BN-x30"]),
-        ],
+        answer=f"To reach the baseline's accuracy, BN alone {fewer('BN-Baseline')}; with the "
+        f"paper's other changes it {fewer('BN-x5')}, which "
+        f"{fourteen.says('bears out', 'falls short of', 'may match')} the paper's 14.",
+        summary=f"After {length:,} steps, BN-x5 is at {arms['BN-x5'].final.mean():.1f}%, the "
+        f"baseline at {arms['baseline'].final.mean():.1f}%, and the x5 recipe without BN at "
+        f"{arms['plain x5'].final.mean():.1f}%.",
+        checks=checks,
         table=table,
         settings={"steps": bench.steps(STEPS), "batch": BATCH, "momentum": MOMENTUM}
         | {arm: str(recipe) for arm, recipe in RECIPES.items()},
-        numbers={"arms": arms, "best": best.mean(), "final": final, "ensemble": ensemble},
+        numbers={"arms": arms, "best": goals.mean(), "ensemble": ensemble},
     )
 
 
 def plot(figure: Figure, numbers: dict[str, Any]) -> None:
     whole, top = plotting.panels(figure, 2)
     top.axhline(numbers["best"], color="grey", linewidth=1)
-    for axes, title in (whole, "All of training"), (top, "Near the baseline's best (grey line)"):
+    for axes, title in (whole, "All of training"), (top, "Near the baseline's end (grey line)"):
         plotting.curves(axes, numbers["arms"], "accuracy", title=title, ylabel="test accuracy, %")
     top.set_ylim(numbers["best"] - 4, numbers["best"] + 2)
     plotting.legend_beside(figure, [whole, top])

@@ -1,14 +1,15 @@
-"""Raw, standardised and whitened inputs: what does each gain and cost?
+"""Do standardised inputs train faster than raw ones, and whitened ones faster still?
 
-Three hidden layers of sigmoids without BN, on pixels from 0 to 1, on pixels standardised one by
-one, and on pixels that are also decorrelated (ZCA). Some pixels hardly vary, so an epsilon is added
-to each variance; it is tuned along with the rate. The condition number is the largest mean square
-of the inputs in any direction, over the 100th largest.
+Three hidden layers of sigmoids or of ReLUs without BN, on raw pixels, on pixels standardised one by
+one, and on pixels that are also decorrelated (ZCA). Each also changes the inputs' overall size,
+which acts as a change of the initial weights, so that size is set apart and tuned for all three.
+Some pixels hardly vary, so an epsilon is added to each variance. Size, epsilon and rate are tuned
+for what is judged: the training loss over the last fifth of the run. The condition number is the
+largest mean square of the inputs in any direction, over the 100th largest.
 """
 
 from __future__ import annotations
 
-import time
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -26,8 +27,10 @@ CLAIM = (
     "whitening is costly (Ioffe & Szegedy 2015, sections 2 and 3)."
 )
 STEPS, PIXELS = 1000, 28 * 28
-EPSILONS = (0.001, 0.01, 0.1)  # larger ones would hardly normalise: no pixel's variance is over 0.2
-RATES = (1.0, 3.0)
+EPSILONS = (0.01, 0.1)  # larger ones would hardly normalise: no pixel's variance is over 0.2
+ACTIVATIONS = {"sigmoid": nn.Sigmoid(), "ReLU": nn.ReLU()}
+RATES = {"sigmoid": (1.0, 3.0), "ReLU": (0.1, 0.3)}
+SIZES = (0.3, 1.0, 3.0)  # the root of the inputs' mean square
 
 
 class Preprocess(nn.Module):
@@ -43,67 +46,84 @@ class Preprocess(nn.Module):
         )
 
 
-def raw(x: lab.Array, epsilon: float) -> nn.Module:
-    return nn.Identity()
+def raw(x: lab.Array, epsilon: float) -> Preprocess:
+    return Preprocess(np.zeros(PIXELS), np.ones(PIXELS))
 
 
-def standardised(x: lab.Array, epsilon: float) -> nn.Module:
+def standardised(x: lab.Array, epsilon: float) -> Preprocess:
     return Preprocess(x.mean(0), 1 / np.sqrt(x.var(0) + epsilon))
 
 
-def whitened(x: lab.Array, epsilon: float) -> nn.Module:
+def whitened(x: lab.Array, epsilon: float) -> Preprocess:
     variances, directions = np.linalg.eigh(np.cov(x, rowvar=False))
-    return Preprocess(x.mean(0), directions / np.sqrt(variances + epsilon) @ directions.T)
+    return Preprocess(x.mean(0), directions / np.sqrt(variances.clip(0) + epsilon) @ directions.T)
 
 
-def trial(bench: lab.Bench, rate: float, fit: Any, epsilon: float = 0) -> lab.Run:
+def trial(
+    bench: lab.Bench, rate: float, fit: Any, activation: nn.Module, size: float, epsilon: float = 0
+) -> lab.Run:
     x, _ = bench.train.thinned(5000).tensors()
-    start = time.perf_counter()
     preprocess = fit(x.numpy(), epsilon)
-    fitting = time.perf_counter() - start
-    model = nn.Sequential(preprocess, lab.mlp(nn.Sigmoid(), seed=bench.seed))
-    run = lab.train(bench, model, bench.steps(STEPS), rate, points=bench.points(5))
     inputs = preprocess(x).numpy()
-    moments = np.linalg.eigvalsh(inputs.T @ inputs / len(inputs))[::-1]
-    run.measured = {"fitting": fitting, "spectrum": moments[:400] / moments[0]}
+    preprocess.scale *= size / float(np.sqrt(np.mean(inputs**2)))
+    model = nn.Sequential(preprocess, lab.mlp(activation, seed=bench.seed))
+    run = lab.train(bench, model, bench.steps(STEPS), rate, points=bench.points(5))
+    moments = np.linalg.eigvalsh(inputs.T @ inputs)[::-1]
+    run.measured = {"spectrum": moments[:400] / moments[0], "condition": moments[0] / moments[99]}
     return run
 
 
 def run(bench: lab.Bench) -> lab.Findings:
-    arms = {"raw": lab.tuned_runs(bench, "raw", partial(trial, fit=raw), RATES)}
-    for fit in standardised, whitened:
-        one_run = partial(trial, fit=fit)
-        arms[fit.__name__] = lab.tuned_runs(bench, fit.__name__, one_run, RATES, epsilon=EPSILONS)
-
-    loss = {arm: runs.last("loss") for arm, runs in arms.items()}
-    network = sum(p.numel() for p in arms["raw"][0].model.parameters())
-    work = dict.fromkeys(arms, network)  # multiplications in one example's forward pass
-    work["standardised"] += PIXELS
-    work["whitened"] += PIXELS**2
-    return lab.Findings(
-        summary="Raw, standardised and whitened inputs reach a training loss of "
-        + ", ".join(f"{seeds.mean():.3f}" for seeds in loss.values())
-        + " and a test accuracy of "
-        + ", ".join(f"{runs.final.mean():.1f}%" for runs in arms.values())
-        + f"; whitening multiplies the forward pass's work by {work['whitened'] / network:.0f}.",
-        checks=[
-            lab.beats(
-                f"Training loss is lower on {better} than on {worse} inputs",
-                loss[better],
-                loss[worse],
-                lower=True,
-                style=".3f",
+    arms: dict[str, lab.Runs] = {}
+    for name, activation in ACTIVATIONS.items():
+        for fit in raw, standardised, whitened:
+            arm, one_run = f"{name}, {fit.__name__}", partial(trial, fit=fit, activation=activation)
+            grid = {} if fit is raw else {"epsilon": EPSILONS}
+            arms[arm] = lab.tuned_runs(
+                bench, arm, one_run, RATES[name], by="loss", size=SIZES, **grid
             )
-            for better, worse in [("standardised", "raw"), ("whitened", "standardised")]
-        ],
+
+    def faster(name: str, ours: str, theirs: str, part: str) -> lab.Check:
+        statement = f"With {name}s, the training loss is lower on {ours} than on {theirs} inputs"
+        pair = arms[f"{name}, {ours}"], arms[f"{name}, {theirs}"]
+        return lab.beats(
+            statement,
+            *pair,
+            by="loss",
+            lower=True,
+            style=".3f",
+            part=part,
+        )
+
+    def whiter(name: str) -> lab.Check:
+        pair = (arms[f"{name}, {arm}"][0].last("condition") for arm in ("whitened", "standardised"))
+        statement = f"With {name}s, the tuned whitening cuts the condition number by over 3 times"
+        return lab.beats(statement, *pair, lower=True, factor=3, setup=True)
+
+    scaled = [
+        faster(name, "standardised", "raw", f"for standardising with {name}s")
+        for name in ACTIVATIONS
+    ]
+    white = [faster(name, "whitened", "standardised", "for whitening") for name in ACTIVATIONS]
+    said = [
+        f"with {name}s, standardising {a.relation} raw pixels "
+        f"and whitening {b.relation} standardising"
+        for name, a, b in zip(ACTIVATIONS, scaled, white)
+    ]
+    losses = [f"{runs.last('loss').mean():.3f}" for runs in arms.values()]
+    network = sum(p.numel() for p in arms["ReLU, raw"][0].model.parameters())
+    return lab.Findings(
+        answer=f"In speed of training, {'; '.join(said)}.",
+        summary=f"Raw, standardised and whitened inputs reach a training loss of "
+        f"{', '.join(losses[:3])} with sigmoids and {', '.join(losses[3:])} with ReLUs; whitening "
+        f"multiplies the forward pass's work by {1 + PIXELS**2 / network:.0f}.",
+        checks=[*map(whiter, ACTIVATIONS), *scaled, *white],
         table=[
             {
-                "inputs": arm,
-                "condition": f"{1 / runs[0].measured['spectrum'][99]:.3g}",
-                "training loss": lab.spread(loss[arm], ".3f"),
+                "network, inputs": arm,
+                "condition": f"{runs[0].last('condition'):.3g}",
+                "training loss": lab.spread(runs.last("loss"), ".3f"),
                 "test accuracy, %": lab.spread(runs.final),
-                "work": f"{work[arm] / network:.2f}x",
-                "s to fit": f"{runs.measured('fitting').min():.2f}",
                 "s to train": f"{runs.last('seconds').min():.2f}",
             }
             for arm, runs in arms.items()
@@ -114,9 +134,12 @@ def run(bench: lab.Bench) -> lab.Findings:
 
 
 def plot(figure: Figure, numbers: dict[str, Any]) -> None:
-    spectrum, loss, accuracy = plotting.panels(figure, 3)
-    spectra = plotting.column(numbers, "spectrum")
+    spectrum, *training = plotting.panels(figure, 3)
+    for axes, name in zip(training, ACTIVATIONS):
+        arms = {arm: numbers[f"{name}, {arm}"] for arm in ("raw", "standardised", "whitened")}
+        plotting.curves(axes, arms, "loss", title=f"{name}s", ylabel="training loss", yscale="log")
+    spectra = plotting.column(arms, "spectrum")
     labels = {"xlabel": "direction, largest first", "ylabel": "mean square, against the largest"}
-    plotting.lines(spectrum, range(1, 401), spectra, title="The inputs", yscale="log", **labels)
-    plotting.curves(loss, numbers, "loss", title="Training", ylabel="training loss", yscale="log")
-    plotting.curves(accuracy, numbers, "accuracy", title="Testing", ylabel="test accuracy, %")
+    plotting.lines(
+        spectrum, range(1, 401), spectra, title="The ReLUs' inputs", yscale="log", **labels
+    )
