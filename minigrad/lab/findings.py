@@ -49,6 +49,11 @@ class Check:
         """The words that fit its outcome."""
         return {True: holds, False: fails, None: too_close}[self.holds]
 
+    def leans(self, ahead: str, behind: str, unclear: str) -> str:
+        """The words for the side of zero that its whole interval lies on, whatever the margin."""
+        low, _, high = self.lead or (0, 0, 0)
+        return ahead if low > 0 else behind if high < 0 else unclear
+
 
 def together(checks: Iterable[Check]) -> Check:
     """A check that all of these hold."""

@@ -44,7 +44,7 @@ def draw(
     with matplotlib.rc_context(style):
         figure = Figure(layout="constrained")
         plot(figure)
-        title = textwrap.fill(answer, 115)
+        title = textwrap.fill(answer, 115, break_on_hyphens=False)
         figure.suptitle(
             title, x=0.01, ha="left", fontsize=11.5, fontweight="bold", parse_math=False
         )
@@ -64,13 +64,13 @@ def lines(
     axes: Axes, x: ArrayLike, arms: Mapping[str, ArrayLike], first_color: int = 0, /, **labels: Any
 ) -> None:
     """A line for each arm, from its (seeds, x) values: the mean, in the band of all seeds."""
-    x = np.asarray(x, float)
+    x, shade = np.asarray(x, float), 0.18 if len(arms) < 5 else 0.07
     for index, (name, values) in enumerate(arms.items(), first_color):
         seeds = np.atleast_2d(np.asarray(values, float))
         index %= len(COLORS)
         color, marker = COLORS[index], "osD^vPX"[index] if len(x) <= 12 else ""
         axes.plot(x, seeds.mean(0), color=color, ls=DASHES[index], marker=marker, ms=4, label=name)
-        axes.fill_between(x, seeds.min(0), seeds.max(0), color=color, alpha=0.18, linewidth=0)
+        axes.fill_between(x, seeds.min(0), seeds.max(0), color=color, alpha=shade, linewidth=0)
     axes.set(**labels)
     # Named outright, because matplotlib would leave out a name that starts with "_".
     drawn = [line for line in axes.get_lines() if not str(line.get_label()).startswith("_child")]

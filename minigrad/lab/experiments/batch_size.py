@@ -87,7 +87,7 @@ def run(bench: lab.Bench) -> lab.Findings:
     ]
     return lab.Findings(
         answer=f"BN {fails.says('loses accuracy', 'holds up', 'may suffer')} at a batch of 2, "
-        f"where GroupNorm {steady.relation} its own accuracy at a batch of 8.",
+        f"where GroupNorm {steady.says('holds up', 'suffers too', 'may suffer too')}.",
         summary="From batch 8 to batch 2, "
         + ", ".join(
             f"{arm} goes from {runs[f'{arm} at 8'].final.mean():.1f}% to "

@@ -139,15 +139,17 @@ def run(bench: lab.Bench) -> lab.Findings:
             part="with twice the shift",
         ),
     ]
+
+    def each(name: str) -> str:
+        return ", ".join(f"{runs.last(name).mean():#.2g}" for runs in arms.values())
+
     return lab.Findings(
-        answer=f"With the shift put back, BN {helps.relation} the plain network in speed, and "
-        f"{as_much.relation} BN without the noise; with twice the shift, it {still.relation} the "
-        "plain network.",
-        summary="Without BN, with it, and with the two noises, a step shifts the inputs by "
-        + ", ".join(f"{seeds.mean():.2g}" for seeds in shift.values())
-        + " deviations, and the mean training loss is "
-        + ", ".join(f"{seeds.mean():.2f}" for seeds in loss.values())
-        + ".",
+        answer=f"With the shift put back, BN {helps.relation} the plain network in mean training "
+        f"loss, and {as_much.relation} BN without the noise; with twice the shift, it "
+        f"{still.relation} the plain network.",
+        summary=f"Without BN, with it and with the two noises, a step shifts the inputs by "
+        f"{each('shift')} deviations. The training loss is {each('mean loss')} over the whole run, "
+        f"and {each('loss')} over its last tenth.",
         checks=checks,
         table=[
             {

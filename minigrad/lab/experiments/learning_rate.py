@@ -66,9 +66,11 @@ def run(bench: lab.Bench) -> lab.Findings:
         ),
     ]
     bears = lab.together(checks[:2]).says("trains well", "does not train well", "may train well")
+    cause = (
+        checks[3].says("explains all", "does not explain all", "may explain all") + " of its gain"
+    )
     return lab.Findings(
-        answer=f"BN {bears} at ten times the plain network's best rate, and at that best rate "
-        f"itself the plain network {checks[3].relation} BN.",
+        answer=f"BN {bears} at ten times the plain network's best rate; the larger rate {cause}.",
         summary=f"The rates that train are {sweep.span('BN')} with BN and {sweep.span('plain')} "
         f"without. The tuned plain network reaches {plain[usual].final.mean():.1f}%; BN gives "
         f"{bn[usual].final.mean():.1f}% at that rate, and {bn[own].final.mean():.1f}% at its own.",

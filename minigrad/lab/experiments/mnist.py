@@ -103,8 +103,8 @@ def run(bench: lab.Bench) -> lab.Findings:
     )
     final = [f"{runs.final.mean():.1f}%" for runs in arms.values()]
     return lab.Findings(
-        answer=f"At the paper's settings BN {on_both(*paper[:2])}; with both tuned, it "
-        f"{on_both(*tuned[:2])}.",
+        answer=f"At the paper's settings BN {in_words(*paper[:2])}; with both networks tuned, it "
+        f"{in_words(*tuned[:2])}.",
         summary=f"After {steps:,} steps{' (the paper has 50,000)' * (steps != STEPS)}, accuracy is "
         f"{final[1]} with BN and {final[0]} without at the paper's settings, and {final[3]} and "
         f"{final[2]} with both tuned.",
@@ -116,10 +116,12 @@ def run(bench: lab.Bench) -> lab.Findings:
     )
 
 
-def on_both(accuracy: lab.Check, speed: lab.Check) -> str:
-    if accuracy.relation == speed.relation:
-        return f"{speed.relation} the plain network in both accuracy and speed"
-    return f"{accuracy.relation} the plain network in accuracy and {speed.relation} it in speed"
+def in_words(accuracy: lab.Check, speed: lab.Check) -> str:
+    points, times = abs(accuracy.gain), math.exp(abs(speed.gain))
+    higher, lower = (f"ends {points:.1f} points {way}" for way in ("higher", "lower"))
+    fewer, more = (f"needs {times:.1f} times {way} steps" for way in ("fewer", "more"))
+    ends = accuracy.leans(higher, lower, "ends with no clear lead")
+    return f"{ends} and {speed.leans(fewer, more, 'is not clearly quicker')}"
 
 
 def plot(figure: Figure, numbers: dict[str, Any]) -> None:

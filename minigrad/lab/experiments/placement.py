@@ -36,10 +36,12 @@ def run(bench: lab.Bench) -> lab.Findings:
         )
         for name in ACTIVATIONS
     ]
-    found.answer = (
-        f"With ReLUs, BN before the activation {relu.relation} BN after it; with sigmoids, "
-        f"it {sigmoid.relation} BN after."
-    )
+
+    def better(check: lab.Check) -> str:
+        side = check.leans("before is better", "after is better", "it makes no clear difference")
+        return side.replace(" is ", " is a little ") if abs(check.gain) < check.margin else side
+
+    found.answer = f"With ReLUs, {better(relu)}; with sigmoids, {better(sigmoid)}."
     found.summary = (
         f"Putting BN first changes accuracy by {relu.gain:+.1f} points with ReLUs and by "
         f"{sigmoid.gain:+.1f} with sigmoids."

@@ -64,9 +64,7 @@ def run(bench: lab.Bench) -> lab.Findings:
             ("The gradient is 1/a times what it was", worst_error, "for the gradient"),
         ]
     ]
-    yes = (
-        "Scaling the weights by a keeps the output and divides the gradient by a, but for epsilon."
-    )
+    yes = "Weights times a give the same output and 1/a of the gradient, if epsilon is negligible."
     return lab.Findings(
         answer=yes if lab.together(checks).holds else "The identity does not hold here.",
         summary=f"For a from {SCALES[0]:g} to {SCALES[-1]:g} the output changes by at most "

@@ -105,15 +105,16 @@ def run(bench: lab.Bench) -> lab.Findings:
         for name in ACTIVATIONS
     ]
     white = [faster(name, "whitened", "standardised", "for whitening") for name in ACTIVATIONS]
-    said = [
-        f"with {name}s, standardising {a.relation} raw pixels "
-        f"and whitening {b.relation} standardising"
-        for name, a, b in zip(ACTIVATIONS, scaled, white)
-    ]
+    sigmoid, relu = (
+        f"standardising {a.leans('speeds training up', 'slows training', 'does nothing clear')}, "
+        f"and whitening {b.leans('speeds it further', 'is slower than that', 'adds nothing clear')}"
+        for a, b in zip(scaled, white)
+    )
+    answer = f"With sigmoids, {sigmoid}; with ReLUs, {relu}."
     losses = [f"{runs.last('loss').mean():.3f}" for runs in arms.values()]
     network = sum(p.numel() for p in arms["ReLU, raw"][0].model.parameters())
     return lab.Findings(
-        answer=f"In speed of training, {'; '.join(said)}.",
+        answer=f"With sigmoids and ReLUs alike, {relu}." if sigmoid == relu else answer,
         summary=f"Raw, standardised and whitened inputs reach a training loss of "
         f"{', '.join(losses[:3])} with sigmoids and {', '.join(losses[3:])} with ReLUs; whitening "
         f"multiplies the forward pass's work by {1 + PIXELS**2 / network:.0f}.",
