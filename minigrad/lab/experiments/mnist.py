@@ -103,8 +103,8 @@ def run(bench: lab.Bench) -> lab.Findings:
     )
     final = [f"{runs.final.mean():.1f}%" for runs in arms.values()]
     return lab.Findings(
-        answer=f"At the paper's settings BN {in_words(*paper[:2], arms['paper, plain'])}; with "
-        f"both networks tuned, it {in_words(*tuned[:2], arms['tuned, plain'])}.",
+        answer=f"At the paper's settings BN {in_words(paper, arms['paper, plain'])}; with "
+        f"both networks tuned, it {in_words(tuned, arms['tuned, plain'])}.",
         summary=f"After {steps:,} steps{' (the paper has 50,000)' * (steps != STEPS)}, accuracy is "
         f"{final[1]} with BN and {final[0]} without at the paper's settings, and {final[3]} and "
         f"{final[2]} with both tuned.",
@@ -116,7 +116,8 @@ def run(bench: lab.Bench) -> lab.Findings:
     )
 
 
-def in_words(accuracy: lab.Check, speed: lab.Check, plain: lab.Runs) -> str:
+def in_words(checks: list[lab.Check], plain: lab.Runs) -> str:
+    accuracy, speed, _ = checks
     points, times = abs(accuracy.gain), math.exp(abs(speed.gain))
     higher, lower = (f"ends {points:.1f} points {way}" for way in ("higher", "lower"))
     fewer, more = (f"needs {times:.1f} times {way} steps" for way in ("fewer", "more"))
