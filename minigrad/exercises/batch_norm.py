@@ -39,12 +39,22 @@ def like(x: Tensor, gamma: Tensor, beta: Tensor, eps: float = EPS) -> Tensor:
     return F.batch_norm(x, None, None, gamma, beta, training=True, eps=eps)
 
 
+def check_places(name: str, got: Array, true: Array) -> None:
+    moved = not agree(got, true) and agree(np.sort(got, None), np.sort(true, None))
+    advice = " On the way back, undo each step, the last one first." if true.ndim == 4 else ""
+    require(not moved, f"{name} has the right values, but in the wrong places.{advice}")
+
+
 def check_output(name: str, y: Any, arrays: list[Array]) -> None:
     y, true = array(name, y, arrays[0].shape), on_arrays(like, *arrays)
     if not agree(y, true):
-        moved = agree(np.sort(y, None), np.sort(true, None))
-        require(not moved, f"{name} has the right values, but in the wrong places.")
+        check_places(name, y, true)
         otherwise = f"{name} is wrong. Go through the formulas of exercise 4, bracket by bracket."
+        if y.ndim == 4:
+            otherwise = (
+                "y is wrong. Does each column of your matrix hold one channel, and nothing else? "
+                "Try your arrangement, there and back, on the example at the top of the file."
+            )
         raise Hint(*norm_mistakes.in_output(y, arrays, EPS) or [otherwise])
 
 
@@ -241,9 +251,28 @@ def what_images_need(work: Any) -> None:
 
 
 SHAPES = IMAGES, (1, 3, 3, 3)
+IMAGE_GRADIENTS = backward_part(
+    "batchnorm2d", "Arrange dy just as you did x, and dx as you did y.", *SHAPES
+)
+
+
+def images_backward(work: Any) -> None:
+    """batchnorm2d_backward"""
+    try:
+        IMAGE_GRADIENTS(work)
+    except Hint:  # a shuffled dx would be taken for wrong calculus
+        arrays, (dy,) = inputs(IMAGES), normal(IMAGES)
+        x, gamma, beta = (minigrad.tensor(each, requires_grad=True) for each in arrays)
+        (true,) = minigrad.autograd.grad(like(x, gamma, beta), [x], minigrad.tensor(dy))
+        grads = work.batchnorm2d_backward(dy, work.batchnorm2d_forward(*arrays, EPS)[1])
+        if isinstance(grads, tuple) and grads and np.shape(grads[0]) == IMAGES:
+            check_places("dx", grads[0], true.numpy())
+        raise
+
+
 FOR_IMAGES = [
     earlier(5, what_images_need),
     forward_part("batchnorm2d_forward", *SHAPES),
-    backward_part("batchnorm2d", "Arrange dy just as you did x, and dx as you did y.", *SHAPES),
+    images_backward,
 ]
 IN_CYTHON = [MATRIX_FORWARD, MATRIX_BACKWARD]

@@ -28,6 +28,11 @@ def build(file: Path, folder: Path) -> Path:
     if complaint := _run(folder, "cython", "--fast-fail", *options, "--", file.name):
         excerpt, _, message = complaint.rpartition("-" * 60)
         message = re.sub(r":(\d+):\d+:", r", line \1:", message.strip(), count=1)
+        if "Compiler crash" in message:  # pages of Cython's own insides follow
+            message = (
+                f"{message.partition('Compiler crash')[0]}Cython cannot translate this line. "
+                "Does it do arithmetic on a whole view? Take one element at a time, as in v[j]."
+            )
         raise Hint(excerpt.rpartition("...\n")[2] + "\n", message)
     if complaint := _run(folder, "minigrad.exercises.compiling"):
         lines = complaint.splitlines()

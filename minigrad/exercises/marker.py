@@ -34,7 +34,10 @@ MOST_PRINTED = 20  # lines
 
 ADVICE = {  # by what the error says
     "No module named 'ex": "Keep the exercises in one folder, under their own names.",
-    "broadcast|matmul|not aligned|reshape|axes don't": (
+    "matmul|not aligned": (
+        "The shapes do not fit. Print them: a @ b takes (i, j) and (j, k), and gives (i, k)."
+    ),
+    "broadcast|reshape|axes don't": (
         "The shapes do not fit. Print each array's .shape, and see which axes should line up. "
         "Broadcasting lines them up from the right."
     ),
@@ -44,6 +47,10 @@ ADVICE = {  # by what the error says
     "converted to Python scalars": "The functions of math take one number. NumPy's take arrays.",
     "codec can't decode": "Save the file again, with the encoding UTF-8.",
     "unpack": "The two sides of an = have different numbers of things. A forward returns two.",
+    "'tuple' object has no attribute '(parents|grad|value)'": (
+        "Each item of .parents is a pair: a Scalar, and a slope."
+    ),
+    "'dict' object has no attribute": 'A dict is read with brackets, as in cache["x"].',
     "'Scalar'": "A Scalar is not a number. Its number is in .value.",
     "RecursionError": "A function calls itself without end. What should stop it?",
     "SystemExit|EOFError|BdbQuit": "The check cannot use exit(), input() or breakpoint().",

@@ -69,6 +69,8 @@ def array(name: str, value: Any, shape: Shape) -> Array:
     hint = "A sum or a mean removes the axis that it runs over: which is that here, if any?"
     if value.size == math.prod(shape):
         hint = "Its size is right. Is it transposed, or has keepdims left an axis of length 1?"
+    elif value.shape == (2, *shape):
+        hint = "A forward returns a pair: y, cache. Is the whole pair used as y somewhere?"
     require(
         value.shape == shape, f"{name} has shape {value.shape}, and should have {shape}. {hint}"
     )

@@ -42,6 +42,7 @@ def best_times(steps: list[Step]) -> list[float]:
 def race(work: Any) -> Table:
     runners: dict[str, Callable[..., Step]] = {"your Cython": partial(theirs, work)}
     note = "Forward and backward in float64, on one thread. minigrad's times include its autograd."
+    note += "\nThe twin is minigrad's BN in plain tensor operations, with no kernel of its own."
     try:
         in_numpy = importlib.import_module("ex5_bn_backward")
         MATRIX_BACKWARD(in_numpy)

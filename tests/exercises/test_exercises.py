@@ -74,6 +74,7 @@ MISTAKES = [  # the exercise, the part that fails with what it says, and the cha
     (1, "exp The check needs `exp`", "def exp(", "def exponential("),
     (1, "in_order .*listed twice", "if scalar not in seen:", "if True:"),
     (1, "in_order .*before one of its parents", "return order", "return order[::-1]"),
+    (1, "in_order .*is a pair", "for parent, _ in", "for parent in"),
     (1, "in_order .*calls itself", "visit(parent)", "in_order(scalar)"),
     (1, "backward, along a chain Start at the output", "output.grad = 1.0", "pass"),
     (1, "backward, along a chain .*Which end", "reversed(in_order(output))", "in_order(output)"),
@@ -85,6 +86,7 @@ MISTAKES = [  # the exercise, the part that fails with what it says, and the cha
     (2, "linear_forward The bias is left out", " + bias,", ","),
     (2, "linear_forward It must return a pair", ", (x, weight)", ""),
     (2, "linear_forward .*line 5: .*shapes do not fit", "x @ weight", "x * weight"),
+    (2, "linear_backward .*a @ b takes", "weight.T", "weight"),
     (2, "linear_backward .*weight: .*transposed", "x.T @ dy", "dy.T @ x"),
     (2, "linear_backward .*bias: .*summed", "dy.sum(0)", "dy"),
     (2, "linear_backward .*taken as a mean", "dy.sum(0)", "dy.mean(0)"),
@@ -102,6 +104,7 @@ MISTAKES = [  # the exercise, the part that fails with what it says, and the cha
     (3, "sgd_step, with momentum .*forgotten", "velocity[...] =", "velocity ="),
     (3, "sgd_step, with momentum .*average", "+ gradient", "+ (1 - momentum) * gradient"),
     (3, "network_forward .*one sigmoid", "linear_forward(h,", "linear_forward(z,"),
+    (3, "network_forward .*whole pair", "h, middle =", "h = middle ="),
     (3, "network_backward .*all three layers", "sigmoid_backward(dh, middle)", "dh"),
     (4, r"mean mean has shape \(6,\)", "x.mean(0)", "x.mean(1, keepdims=True)[:, 0]; return 0, locals()"),
     (4, "mean .*changes an array", "x_hat = (x - mean) /", "x -= mean; x_hat = x /"),
@@ -113,6 +116,7 @@ MISTAKES = [  # the exercise, the part that fails with what it says, and the cha
     (4, "x_hat .*eps = 1e-05", "sqrt(variance + eps)", "sqrt(variance + 1e-5)"),
     (4, "y gamma is forgotten", "gamma * x_hat", "x_hat"),
     (4, "BatchNorm, in training .*y alone", "            return y\n", "            return y, cache\n"),
+    (4, "BatchNorm, in training .*with brackets", 'cache["mean"]', "cache.mean"),
     (4, "running_mean It never moves", "self.running_mean +=", "running_mean ="),
     (4, "running_mean .*share of the new", 'self.momentum * (cache', '(1 - self.momentum) * (cache'),
     (4, "running_var .*unbiased", " * len(x) / (len(x) - 1)", ""),
@@ -136,6 +140,8 @@ MISTAKES = [  # the exercise, the part that fails with what it says, and the cha
     (6, "batchnorm2d_forward .*wrong axis: axis 0\\.", "    y, cache = b", "    return gamma[:, None, None] * (x - x.mean(0)) / (x.var(0) + eps) ** 0.5 + beta[:, None, None], 0\n    b"),
     (6, "batchnorm2d_forward .*right values, but in the wrong places", "as_images(y, x.shape)", "y.reshape(x.shape)"),
     (6, "batchnorm2d_backward .*Arrange dy", "as_matrix(dy)", "dy.reshape(-1, dy.shape[1])"),
+    (6, "batchnorm2d_forward .*each column of your matrix", "as_matrix(x)", "x.reshape(-1, x.shape[1])"),
+    (6, "batchnorm2d_backward dx has the right values, .*undo", "as_images(dx, dy.shape)", "dx.reshape(dy.shape)"),
 ]  # fmt: skip
 
 
@@ -244,6 +250,11 @@ class TestCython:
     def test_a_compile_error_points_at_the_line(self, folder):
         code, printed = check(planted(folder, 7, "mean[j] /= m", "mean[j] /= count"))
         assert code == 1 and "ex7_bn_kernel.pyx, line 17: undeclared name" in printed
+
+    def test_arithmetic_on_a_view_gets_a_short_message(self, folder):
+        """Cython itself crashes on this one."""
+        code, printed = check(planted(folder, 7, "sqrt(inv_std[j] / m", "sqrt(inv_std / m"))
+        assert code == 1 and "ex7_bn_kernel.pyx, line 22:" in printed and len(printed) < 700
 
     def test_a_wrong_index_points_at_the_line_and_a_crash_is_survived(self, folder, monkeypatch):
         """From the starter, which so is shown to compile."""

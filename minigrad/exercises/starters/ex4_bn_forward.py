@@ -45,9 +45,10 @@ class BatchNorm:
     def forward(self, x):
         """Returns y alone."""
         if self.training:
-            # YOUR TURN: get y from batchnorm_forward. Then move each running estimate a share
-            # `momentum` of the way towards this batch's value: 0.1 is a tenth of the way. (That
-            # is PyTorch's word for it. In exercise 3, momentum was the share that was kept.)
+            # YOUR TURN: get y from batchnorm_forward, whose cache has this batch's mean and
+            # variance. Move each running estimate a share `momentum` of the way towards them: 0.1
+            # is a tenth of the way. (That is PyTorch's word for it. In exercise 3, momentum was
+            # the share that was kept.)
             #
             # A batch lies closer to its own mean than to the true one, so its variance is too
             # small on average. For running_var, take the unbiased one: m / (m - 1) times as much.

@@ -14,7 +14,8 @@ column for each channel, use your functions from exercises 4 and 5, and arrange 
     x = np.arange(8).reshape(1, 2, 2, 2)
     print(x[0, 0], x.reshape(-1, 2)[:, 0])
 
-`x.transpose(...)` puts the axes in another order.
+`x.transpose(...)` puts the axes in another order:
+an array of shape (2, 3, 4) with transpose(2, 0, 1) becomes (4, 2, 3).
 """
 
 import numpy as np

@@ -14,6 +14,7 @@ them into C, once it knows the type of every variable in them:
 
 `cdef` lines go at a function's top level, and not inside a loop or an `if`. A view has no
 arithmetic: there is no v + 1 or v.sum(). np.asarray(v) gives its array back, without a copy.
+Start a sum from np.zeros: np.empty holds whatever was in that memory before.
 
 Write the formulas of exercises 4 and 5 as loops. README.md says how to make them fast afterwards.
 """
