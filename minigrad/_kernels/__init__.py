@@ -12,9 +12,11 @@ from minigrad._kernels.cpus import default_threads
 try:
     from minigrad._kernels.runtime import (
         Form,
+        adopt,
         arrays_in_form,
         empty,
         first_change,
+        fresh,
         get_num_threads,
         is_channels_last,
         last_written,

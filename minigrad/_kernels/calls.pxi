@@ -75,9 +75,10 @@ def nodes_of(tuple inputs, type tensor_class):
 def write_arrays(function, tuple targets, tuple others, type tensor_class):
     """As `on_arrays`, for a function that changes the targets and gives no result."""
     call_quietly(function, [x.array if is_a(x, tensor_class) else x for x in targets + others])
+    time = now()
     for x in targets:
         if x is not None:
-            mark_written(x.array)
+            mark_written(x.array, time)
 
 
 # One clock orders all ops and all writes, so an op can tell if what it saved is overwritten.
@@ -103,3 +104,31 @@ cpdef mark_written(array, time=None):
     if key not in written:
         weakref.finalize(memory, written.pop, key, None)
     written[key] = now() if time is None else time
+
+
+def adopt(dict grads, set held):
+    """Make each gradient that nobody else holds its leaf's .grad, if that has none. Returns the
+    other pairs. `held` has the ids of the memory that is taken."""
+    cdef list rest = []
+    cdef cnp.ndarray array
+    for x, grad in grads.items():
+        array = grad.array
+        memory = id(owner(array))
+        if x.tracked:  # it may have been frozen since the forward pass
+            if x.gradient is None and cnp.PyArray_IS_C_CONTIGUOUS(array) and not (
+                grad.shared or memory in held
+            ):
+                x.gradient = grad
+            else:
+                rest.append((x, grad))
+        held.add(memory)
+    return rest
+
+
+def fresh(op):
+    """A copy of an op, to run now. An op keeps state, so each replay needs its own."""
+    copy = new_object(type(op))
+    cdef dict state = (<dict?>op.__dict__).copy()
+    state["time"] = now()
+    copy.__dict__ = state
+    return copy

@@ -44,7 +44,7 @@ cdef int fill_tables(
     for i in range(2, 4):
         for c in range(channels):
             table[i * row + c] = 3 - i if given[i] == NULL else given[i][c]
-    for i in range(4):
+    for i in range(4 if channels % LANES else 0):
         for c in range(channels, row):
             table[i * row + c] = table[i * row + c - channels]
     return 0

@@ -54,9 +54,10 @@ cdef void signal(Seat* seat) noexcept nogil:
 
 
 cdef void await_signal(Seat* seat) noexcept nogil:
-    cdef int spins = 0
+    cdef int spins = -4000 if seat == &seats[0] else 0
     while atomic_get(&seat.signals) == 0 and spins < SPINS:
-        sched_yield()
+        if spins >= 0:  # the caller's wait is often shorter than a yield
+            sched_yield()
         spins += 1
     if atomic_add(&seat.signals, -1) < 0:
         PyThread_acquire_lock(seat.lock, WAIT_LOCK)

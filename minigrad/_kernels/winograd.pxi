@@ -241,3 +241,13 @@ def winograd(x, tuple weights, bias, padding, y_grad, tuple finish=None):
     scratch += 2 * channels * sizeof(index)
     parallel(winograd_parts, &job, job.parts, work, scratch)
     return y, None if y_grad is None else channel_sums(taps_grads, taps.size).reshape(taps.shape)
+
+
+def has_zero(ndarray x not None):
+    x = contiguous(x)
+    cdef const real* values = data(x, size_of(x))
+    cdef real_bits found = 0
+    cdef index i
+    for i in range(size_of(x)):
+        found |= values[i] == 0
+    return found != 0

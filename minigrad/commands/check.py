@@ -85,6 +85,11 @@ ROWS = [
         lambda n, c: [(n + c // 2, c + 9, 11, 10), (13, c + 9, 3, 3), (13,)],
     ),
     Row(
+        "conv2d, few outputs",
+        _conv(padding=(1, 0)),
+        lambda n, c: [(n, c + 3, 5, 4), (2, c + 3, 3, 2), (2,)],
+    ),
+    Row(
         "conv2d, depthwise",
         lambda x, weight, bias: F.conv2d(x, weight, bias, 2, 1, groups=len(weight)),
         lambda n, c: [(n, c + 1, 5, 4), (c + 1, 1, 3, 2), (c + 1,)],

@@ -11,8 +11,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from minigrad._kernels import now
-from minigrad.compiler.tape import Slot, Step, fresh
+from minigrad._kernels import fresh, now
+from minigrad.compiler.tape import Slot, Step
 from minigrad.engine import Op, Switch, Tensor, mode
 from minigrad.engine.mode import any_node
 from minigrad.ops.index import Collect

@@ -16,6 +16,7 @@ from minigrad._kernels import Form, arrays_in_form, first_change, owner
 from minigrad.compiler.fusion import fuse
 from minigrad.compiler.guards import CONSTANTS, Guards
 from minigrad.compiler.program import Result, Writer, listing
+from minigrad.compiler.slicing import sliced
 from minigrad.compiler.tape import Refusal, Slot, Tape
 from minigrad.engine import Switch, mode
 from minigrad.engine.dtypes import get_default_dtype
@@ -25,6 +26,7 @@ from minigrad.tensors.tensor import Size, Tensor
 
 MOST_RECORDINGS = 16
 
+_JUST_TENSORS = {Tensor}
 _quiet = contextvars.Context()  # ops do not warn of overflow
 _quiet.run(np.seterr, all="ignore")
 
@@ -113,7 +115,8 @@ class Recording:
 
     @functools.cached_property
     def forward(self) -> Callable[..., list[Tensor]]:
-        return Writer(self.steps, self.given, self.results).function()
+        steps = sliced(self.steps, [each.slot for each in self.results])
+        return Writer(steps, self.given, self.results).function()
 
     def __str__(self) -> str:
         if self.refusal:
@@ -150,8 +153,8 @@ class Compiled:
             return self._plain_callable(*args, **kwargs)
         others: list[Any] = [self._plain_callable]
         arguments: Any = args
-        shape = None
-        if kwargs or len(args) != 1 or type(args[0]) is not Tensor:
+        shape: Any = len(args)
+        if kwargs or {*map(type, args)} != _JUST_TENSORS or len({*args}) < shape:
             shape = outline((args, kwargs), arguments := [], others)
         key = shape, mode.grad, get_default_dtype()
         for recording in self._recordings:
@@ -180,7 +183,7 @@ class Compiled:
         self._credit -= 1
         recording = Recording(key, arguments)
         returned = recording.record(call, arguments, others)
-        if key[0] is not None and key[0] != outline((args, kwargs), [], []):
+        if type(key[0]) is not int and key[0] != outline((args, kwargs), [], []):
             recording.refusal = Refusal("changes a list or dict that it is given", "")
         if not recording.guards.is_lazy:  # a lazy layer is another one by now
             self._remember(recording)

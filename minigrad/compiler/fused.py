@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from minigrad._kernels import kernels, same_bytes, to_first, to_last
-from minigrad.compiler.tape import fresh
+from minigrad._kernels import fresh, kernels, same_bytes, to_first, to_last
 from minigrad.engine import Array, Fused
 from minigrad.ops.conv import Conv2d, WinogradConv2d
 from minigrad.ops.layout import channels_last
@@ -77,7 +76,7 @@ class ConvolveThen:
             # Only a comparison can tell: no clock sees a write through NumPy.
             if (known := self.known) is None or not same_bytes(known[0], weight):
                 planes = kernel.winograd_weights(weight.transpose(1, 2, 3, 0))
-                known = self.known = weight.copy(), planes if weight.all() else None
+                known = self.known = weight.copy(), None if kernel.has_zero(weight) else planes
             if known[1] is not None:
                 padding = self.op.window.padding
                 return to_first(

@@ -18,7 +18,7 @@ from minigrad.engine.unrecorded import Compute
 from minigrad.ops.activations import Activation
 from minigrad.ops.arithmetic import Add
 from minigrad.ops.batch_norm import BatchNorm, track
-from minigrad.ops.conv import Conv2d, WinogradConv2d
+from minigrad.ops.conv import Conv2d, FewOutputsConv2d, WinogradConv2d
 from minigrad.ops.matmul import Linear
 
 
@@ -105,6 +105,6 @@ def _merged(chain: list[Step]) -> Step | None:
 
 
 def _is_start(step: Step) -> bool:
-    if type(step.op) in (Conv2d, WinogradConv2d):
+    if type(step.op) in (Conv2d, FewOutputsConv2d, WinogradConv2d):
         return bool(step.op.groups == 1)
     return type(step.op) in (Linear, BatchNorm) and 0 not in step.inputs[0].shape

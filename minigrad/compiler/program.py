@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigrad._kernels import mark_written, nodes_of
+from minigrad._kernels import fresh, mark_written, nodes_of
 from minigrad.compiler.backward import Backward, Stretch, stretches
-from minigrad.compiler.tape import Slot, Step, fresh
+from minigrad.compiler.tape import Slot, Step
 from minigrad.engine import Array, Tensor, Value, wrap
 from minigrad.engine.unrecorded import Compute
 from minigrad.ops.index import Collect, collector

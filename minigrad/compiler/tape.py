@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad._kernels import is_channels_last, now
+from minigrad._kernels import fresh, is_channels_last
 from minigrad.engine import Array, DType, Op, Shape, Tensor, mode
 from minigrad.engine.unrecorded import Compute
 from minigrad.nn.members import tensors_in
@@ -44,14 +44,6 @@ class Step:
     output: Slot | None  # a write has none
     parents: list[Any] = field(default_factory=list)
     parts: list[Step] = field(default_factory=list)  # the steps that were fused into this one
-
-
-def fresh(op: Any) -> Any:
-    """A copy of an op, to run now. An op keeps state, so each replay needs its own."""
-    copy = object.__new__(type(op))
-    copy.__dict__ = state = op.__dict__.copy()
-    state["time"] = now()
-    return copy
 
 
 class Tape:

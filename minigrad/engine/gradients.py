@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad._kernels import nodes_of, owner
+from minigrad._kernels import adopt, nodes_of, owner
 from minigrad.engine.backward import walk
 from minigrad.engine.mode import Switch, any_node, mode
 from minigrad.engine.pruning import leading_to
@@ -39,17 +39,14 @@ def backward(
     # Add hands the same gradient to both inputs, but each .grad must have memory of its own.
     held = {id(owner(seed.array)) for _, seed in seeds}
     with Switch(grad=create_graph), adding:
-        for x, grad in grads.items():
-            memory = id(owner(grad.array))
-            if x.tracked:  # it may have been frozen since the forward pass
-                accumulate(x, grad, fresh=memory not in held and not grad.shared)
-            held.add(memory)
+        for x, grad in adopt(grads, held):  # the usual case, of a first gradient, is compiled
+            accumulate(x, grad)
 
 
-def accumulate(x: Tensor, grad: Tensor, fresh: bool = False) -> None:
-    """x.grad += grad. A `fresh` gradient, which nobody else holds, needs no copy."""
+def accumulate(x: Tensor, grad: Tensor) -> None:
+    """x.grad += grad"""
     if x.gradient is None:
-        x.gradient = grad if fresh and grad.array.flags.c_contiguous else grad.clone().contiguous()
+        x.gradient = grad.clone().contiguous()
     elif mode.grad or x.grad_fn is not None:  # a graph may hold the old .grad, so do not change it
         x.gradient = (x.gradient + grad).contiguous()
     else:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from minigrad.nn import functional as F
 from minigrad.nn.layers import Weighted
-from minigrad.ops.conv import named_padding
+from minigrad.ops.convolving import named_padding
 from minigrad.ops.operands import Pair, pair_of
 from minigrad.tensors.tensor import Tensor
 

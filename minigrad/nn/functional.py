@@ -14,8 +14,7 @@ from minigrad.nn.losses import (
 from minigrad.ops.activations import leaky_relu, relu, sigmoid, tanh
 from minigrad.ops.arranging import pixel_shuffle
 from minigrad.ops.batch_norm import batch_norm
-from minigrad.ops.conv import conv1d, conv2d
-from minigrad.ops.conv_transpose import conv_transpose2d
+from minigrad.ops.convolving import conv1d, conv2d, conv_transpose2d
 from minigrad.ops.curves import elu, gelu, selu, silu, softplus
 from minigrad.ops.group_norm import (
     group_norm,

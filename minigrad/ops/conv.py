@@ -7,8 +7,6 @@ from typing import Any
 from minigrad._kernels import empty, kernels, to_first
 from minigrad.engine import Array, Fused, Shape, Tensor
 from minigrad.ops.layout import channels_last, contiguous
-from minigrad.ops.operands import Pair, check_floats, check_tensors, pair_of, sizes_of
-from minigrad.ops.padding import pad
 from minigrad.ops.windows import Window, spans, unfold
 
 
@@ -102,7 +100,7 @@ class WinogradConv2d(Conv2d):
         )
 
     def forward(self, x: Array, weight: Array, bias: Array | None) -> Array:
-        self.masked = (weight == 0).any()  # a masked tap's pixel would cancel only to rounding
+        self.masked = kernels[x.dtype].has_zero(weight)  # its pixel would cancel only to rounding
         if self.masked:
             return super().forward(x, weight, bias)
         self.save(x=x, weight=weight, bias=bias)
@@ -127,6 +125,30 @@ class WinogradConv2d(Conv2d):
         return dx, None if x is None else contiguous(to_first(contiguous(dturned[:, ::-1, ::-1])))
 
 
+class FewOutputsConv2d(Conv2d):
+    """Three outputs would fill three lanes of each vector. So backward is a convolution of grad
+    with the kernels turned round, as Winograd's is, and that one's outputs are our many inputs."""
+
+    @staticmethod
+    def suits(image: Shape, weight: Shape, window: Window) -> bool:
+        fits = window.padding[0] < weight[2] and window.padding[1] < weight[3]
+        plain = window.stride == window.dilation == (1, 1) and weight[1] == image[0]
+        return fits and plain and weight[0] <= 8 and 3 * weight[0] <= weight[1]
+
+    def convolve_back(self, grad: Array) -> tuple[Any, Any]:
+        size, (top, left) = self.window.size, self.window.padding
+        back = Conv2d(Window(size, (1, 1), (size[0] - 1 - top, size[1] - 1 - left)), 1)
+        dx = back.forward(to_first(grad), _turned(self.saved("weight")), None)
+        if not self.needs[1]:
+            return channels_last(dx), None
+        dturned = back.weight_gradient(channels_last(self.saved("x"))[None])
+        return channels_last(dx), contiguous(_turned(dturned))
+
+
+def _turned(weight: Array) -> Array:
+    return weight[:, :, ::-1, ::-1].swapaxes(0, 1)
+
+
 class DepthwiseConv2d(Conv2d):
     """With one channel a group, the contraction would use one lane of each vector."""
 
@@ -147,85 +169,3 @@ class DepthwiseConv2d(Conv2d):
     def taps(self, weight: Array) -> Array:
         """[KH, KW, channels]"""
         return contiguous(weight[:, 0].transpose(1, 2, 0))
-
-
-def conv2d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: Pair = 1,
-    padding: Pair | str = 0,
-    dilation: Pair = 1,
-    groups: int = 1,
-) -> Tensor:
-    """Convolve (N, C, H, W) with weight (out, C / groups, KH, KW). Padding may be "same"."""
-    check_floats("conv2d", input, weight, bias)
-    check_tensors("conv2d", weight)
-    w = weight.array.shape
-    _check_shapes(input.array.shape, w, bias, groups)
-    if input.array.ndim == 3:
-        return conv2d(input[None], weight, bias, stride, padding, dilation, groups)[0]
-    stride, dilation = pair_of("stride", stride, 1), pair_of("dilation", dilation, 1)
-    if isinstance(padding, str):
-        rows, columns = named_padding(padding, w[2:], stride, dilation)
-        if rows % 2 or columns % 2:
-            input = pad(input, (0, columns % 2, 0, rows % 2))
-        padding = rows // 2, columns // 2
-    x = input.array.shape
-    window = Window((w[2], w[3]), stride, pair_of("padding", padding, 0), dilation)
-    window.check(x)
-    if x[0] == 0:
-        return Conv2d(window, groups).twin(input, weight, bias)
-    if WinogradConv2d.suits(x[1:], w, window):
-        return WinogradConv2d(window, groups).apply(input, weight, bias)
-    op = DepthwiseConv2d if 1 < groups == x[1] == w[0] else Conv2d
-    return op(window, groups).apply(input, weight, bias)
-
-
-def named_padding(
-    name: str, size: Shape, stride: Shape, dilation: Shape, error: type[Exception] = RuntimeError
-) -> list[int]:
-    """How much "same" or "valid" adds along each axis, on both sides together."""
-    if name != "valid" and (name != "same" or max(stride) != 1):
-        raise error(f"padding {name!r} must be 'valid' or, at stride 1, 'same'")
-    return [d * (k - 1) * (name == "same") for d, k in zip(dilation, size)]
-
-
-def conv1d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: Pair = 1,
-    padding: Pair | str = 0,
-    dilation: Pair = 1,
-    groups: int = 1,
-) -> Tensor:
-    """Convolve (N, C, L) with weight (out, C / groups, K), as images of one row."""
-    check_tensors("conv1d", input, weight)
-    x, w = input.array.shape, weight.array.shape
-    if len(w) != 3 or len(x) not in (2, 3) or x[-2] != w[1] * groups:
-        raise RuntimeError(
-            f"conv1d() expects input (N, C, L) and a weight (out, C / groups, K), got {x} and {w}"
-        )
-    stride, dilation = (1, *sizes_of([stride])), (1, *sizes_of([dilation]))
-    padding = padding if isinstance(padding, str) else (0, *sizes_of([padding]))
-    rows = conv2d(input.unsqueeze(-2), weight.unsqueeze(2), bias, stride, padding, dilation, groups)
-    return rows.squeeze(-2)
-
-
-def _check_shapes(x: Shape, w: Shape, bias: Tensor | None, groups: int) -> None:
-    if len(w) != 4 or 0 in w or groups < 1 or w[0] % groups:
-        raise RuntimeError(
-            f"expected a weight of shape (out, in / groups, KH, KW), with out divisible by "
-            f"groups={groups}; got {w}"
-        )
-    if len(x) not in (3, 4) or x[-3] != w[1] * groups:
-        hint = ". To add the channels' dimension, use unsqueeze(1)" * (len(x) == 3 and w[1] == 1)
-        raise RuntimeError(
-            f"for a weight of shape {w} and groups={groups}, expected input of shape "
-            f"(N, {w[1] * groups}, H, W), got {x}{hint}"
-        )
-    if bias is not None and bias.array.shape != w[:1]:
-        raise RuntimeError(
-            f"for a weight of shape {w}, expected a bias of shape {w[:1]}, got {bias.array.shape}"
-        )

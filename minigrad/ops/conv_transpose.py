@@ -11,7 +11,6 @@ from minigrad.engine import Array, Fused, Tensor
 from minigrad.ops.conv import Conv2d
 from minigrad.ops.index import Put
 from minigrad.ops.layout import channels_last
-from minigrad.ops.operands import Pair, check_floats, check_tensors, pair_of
 from minigrad.ops.padding import pad
 from minigrad.ops.windows import Window
 
@@ -48,50 +47,3 @@ class ConvTranspose2d(Fused):
         channels, pixels = grad.shape[1], grad.shape[2] * grad.shape[3]
         dbias = kernels[grad.dtype].channel_sums(grad, channels, pixels) if needs[2] else None
         return dx, dweight, dbias
-
-
-def conv_transpose2d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: Pair = 1,
-    padding: Pair = 0,
-    output_padding: Pair = 0,
-    groups: int = 1,
-    dilation: Pair = 1,
-) -> Tensor:
-    """Each pixel of (N, C, H, W) stamps its kernel, from weight (C, out / groups, KH, KW)."""
-    check_floats("conv_transpose2d", input, weight, bias)
-    check_tensors("conv_transpose2d", weight)
-    x, w = input.array.shape, weight.array.shape
-    if (
-        len(w) != 4
-        or 0 in w
-        or groups < 1
-        or w[0] % groups
-        or len(x) not in (3, 4)
-        or x[-3] != w[0]
-    ):
-        raise RuntimeError(
-            f"expected input (N, C, H, W) and a weight (C, out / groups, KH, KW), "
-            f"with C divisible by groups={groups}; got {x} and {w}"
-        )
-    if bias is not None and bias.array.shape != (w[1] * groups,):
-        raise RuntimeError(f"expected a bias of shape {(w[1] * groups,)}, got {bias.array.shape}")
-    if len(x) == 3:
-        options = stride, padding, output_padding, groups, dilation
-        return conv_transpose2d(input[None], weight, bias, *options)[0]
-    stride, dilation = pair_of("stride", stride, 1), pair_of("dilation", dilation, 1)
-    padding, extra = pair_of("padding", padding, 0), pair_of("output_padding", output_padding, 0)
-    if any(e >= max(s, d) for e, s, d in zip(extra, stride, dilation)):
-        raise RuntimeError(
-            f"output_padding {extra} must be smaller than the stride or the dilation"
-        )
-    axes = zip(x[2:], w[2:], stride, padding, dilation, extra)
-    size = [(n - 1) * s - 2 * p + d * (k - 1) + e + 1 for n, k, s, p, d, e in axes]
-    if min(*size, *x[2:]) < 1:
-        raise RuntimeError(f"input of shape {x} is too small: its output would have size {size}")
-    if any(more := [e // s for e, s in zip(extra, stride)]):  # room for whole windows of zeros
-        input = pad(input, (0, more[1], 0, more[0]))
-    op = ConvTranspose2d(Window((w[2], w[3]), stride, padding, dilation), groups, size)
-    return op.apply(input, weight, bias) if x[0] else op.twin(input, weight, bias)
