@@ -20,8 +20,6 @@ def variants(row, peers):
     yield Variant("minigrad")
     if row.all_peers:
         yield Variant("compiled")
-    if row.group == "BN":
-        yield Variant("minigrad", naive=True)
     for name in peers if row.all_peers else set(peers) & {"eager"}:
         for threads in counts if name != "onnx" or row.group == "infer" else ():
             if name == "eager":
@@ -37,7 +35,7 @@ def measure(workers, row, peers):
     for number in range(ROUNDS):
         for variant in first:
             best = min(seconds for other, seconds in first.items() if str(other) == str(variant))
-            if number == 0 or (first[variant] < 1.6 * best and not variant.naive):
+            if number == 0 or first[variant] < 1.6 * best:
                 times[variant].append(workers.time(row, variant, TURN))
     medians = sorted(
         (statistics.median(seconds), str(variant)) for variant, seconds in times.items()
@@ -68,6 +66,7 @@ def main():
     args.out = args.out or Path(f"results/benchmark{'-avx2' * args.avx2}.json")
     if args.avx2:
         machine.hold_to_avx2()
+        args.peers = args.peers.replace(",onnx", "")  # it cannot be held
     if args.short:
         args.pattern, args.peers = args.pattern or "^train.*SGD", "eager"
 

@@ -80,7 +80,11 @@ def describe():
         "threads": threads,
         "kernels": kernels.build,
         "python": platform.python_version(),
-        **{name: version(name) for name in ("numpy", "torch", "jax") if find_spec(name)},
+        **{
+            name: version(name)
+            for name in ("numpy", "torch", "jax", "onnxruntime")
+            if find_spec(name)
+        },
     }
 
 

@@ -6,11 +6,13 @@ A run with --avx2 has a section and a chart of its own.
 import json
 import math
 import re
+import statistics
 import sys
 from pathlib import Path
 
 DOCS = Path(__file__).parent.parent / "docs"
-COLUMNS = "minigrad", "eager", "eager channels-last", "compile", "jax", "naive"
+OURS = "minigrad", "compiled"
+COMPILERS = "compile", "jax", "onnx"
 GROUPS = {
     "train": "Training step",
     "infer": "Inference",
@@ -20,30 +22,58 @@ GROUPS = {
 }
 
 
-def fastest_peer(row):
-    peers = [t for name, t in row["seconds"].items() if name not in ("minigrad", "naive")]
+def fastest(row, *skipped):
+    peers = [t for name, t in row["seconds"].items() if name not in (*OURS, *skipped)]
     return min(peers, default=math.nan)
 
 
+def plain_speedup(row):
+    """Against PyTorch eager, in its better layout."""
+    return fastest(row, *COMPILERS) / row["seconds"]["minigrad"]
+
+
 def speedup(row):
-    return fastest_peer(row) / row["seconds"]["minigrad"]
+    """Compiled, against the fastest peer; for the last group, plain."""
+    return fastest(row) / row["seconds"].get("compiled", row["seconds"]["minigrad"])
 
 
-def ratio_text(row):
+def ratio_text(ratio):
     """Rounded down, so that a miss never reads as the goal."""
-    return f"{math.floor(100 * speedup(row)) / 100:.2f}"
+    return "" if math.isnan(ratio) else f"{math.floor(100 * ratio) / 100:.2f}"
 
 
 def verdict(row, machine):
     """Whether the row meets its goal, and a note if that goal is the machine's limit."""
     if not row["all_peers"]:
         return speedup(row) >= 1, ""
+    ours, onnx = row["seconds"]["compiled"], row["seconds"].get("onnx", math.inf)
+    over_onnx = 1 if row["name"].endswith("batch 1") else 1.5 if row["images"] else 2
+    met = fastest(row, "onnx") >= 2 * ours and onnx >= over_onnx * ours
     flops = 0 if row["images"] else row["flops"]  # Winograd can go below the direct count
     limit = max(flops / machine["flops"], row["traffic"] / machine["bandwidth"])
-    if speedup(row) >= 2 or fastest_peer(row) >= 2 * limit:
-        return speedup(row) >= 2, ""
-    share = limit / row["seconds"]["minigrad"]
-    return share >= 0.85, f", {share:.0%} of limit"
+    if met or limit / fastest(row) <= 0.43:
+        return met, ""
+    return limit / ours >= 0.85, f", {limit / ours:.0%} of limit"
+
+
+def tally(results):
+    """How many rows meet each kind of goal."""
+    rows = results["rows"]
+    judged = [(row, *verdict(row, results["machine"])) for row in rows if row["all_peers"]]
+    trained = [row for row in rows if row["group"] in ("train", "random")]
+    kinds = {
+        "compiled: twice the fastest peer (for ONNX Runtime, see above)": [
+            met for _, met, note in judged if not note
+        ],
+        "compiled: 85% of the machine's limit": [met for _, met, note in judged if note],
+        "plain training: twice PyTorch eager": [plain_speedup(row) >= 2 for row in trained],
+        "plain: no slower than PyTorch eager": [plain_speedup(row) >= 1 for row in rows],
+    }
+    lines = [[goal, f"{sum(met)} of {len(met)} rows"] for goal, met in kinds.items() if met]
+    if norms := [plain_speedup(row) for row in rows if row["group"] == "BN"]:
+        mean = ratio_text(statistics.geometric_mean(norms))
+        lines.append(["plain BN: twice PyTorch eager, in geometric mean", f"{mean} times"])
+    return table(["goal", "result"], lines)
 
 
 def figure(value):
@@ -53,7 +83,9 @@ def figure(value):
 def progress(row):
     times = sorted(row["seconds"].items(), key=lambda pair: pair[1])
     listed = "  ".join(f"{name} {figure(1e6 * seconds)}" for name, seconds in times)
-    return f"{speedup(row):5.2f}x {row['group']}: {row['name']:42} {listed}"
+    return (
+        f"{plain_speedup(row):5.2f}x {speedup(row):5.2f}x {row['group']}: {row['name']:42} {listed}"
+    )
 
 
 def table(header, lines):
@@ -70,15 +102,24 @@ def grouped(results):
 
 
 def markdown(results, picture):
-    machine, lines = results["machine"], []
+    machine, lines, singles = results["machine"], [], []
+
+    def times(row, *names):
+        seconds = row["seconds"] | {"eager": fastest(row, *COMPILERS)}
+        return [figure(1e6 * seconds[name]) if name in seconds else "" for name in names]
+
     for group, rows in grouped(results).items():
-        title, met = GROUPS[group], sum(verdict(row, machine)[0] for row in rows)
-        lines.append([f"**{title}**", *[""] * (len(COLUMNS) + 1), f"**{met} of {len(rows)}**"])
+        lines += [[f"**{GROUPS[group]}**", *[""] * 9]] * rows[0]["all_peers"]
         for row in rows:
-            times = [row["seconds"].get(name) for name in COLUMNS]
             met, note = verdict(row, machine)
-            cells = ["" if seconds is None else figure(1e6 * seconds) for seconds in times]
-            lines.append([row["name"], *cells, ratio_text(row), ("yes" if met else "no") + note])
+            plain = [row["name"], *times(row, "minigrad", "eager"), ratio_text(plain_speedup(row))]
+            compiled = [*times(row, "compiled", *COMPILERS), ratio_text(speedup(row))]
+            if row["all_peers"]:
+                lines.append([*plain, *compiled, ("yes" if met else "no") + note])
+            else:
+                singles.append(plain)
+    header = ["microseconds", "**plain**", "PyTorch eager", "ratio"]
+    compilers = ["**compiled**", "`torch.compile`", "JAX", "ONNX Runtime", "ratio to the fastest"]
     wholes = [
         [
             name,
@@ -93,13 +134,17 @@ def markdown(results, picture):
     text = f"""{machine["cpu"]}, {machine["threads"]} cores, {machine["kernels"]} kernels; \
 measured limits {machine["flops"] / 1e9:.0f} GFLOP/s and {machine["bandwidth"] / 1e9:.0f} GB/s.
 Python {machine["python"]}, NumPy {machine["numpy"]}, PyTorch {machine["torch"]}, \
-JAX {machine["jax"]}. Random shapes from `--seed {results["seed"]}`.
+JAX {machine["jax"]}, ONNX Runtime {machine["onnxruntime"]}. Random shapes from \
+`--seed {results["seed"]}`.
+
+{tally(results)}
 
 ![Each row's speed as a multiple of the fastest peer's]({picture})
 
-{table(["microseconds", *COLUMNS, "times the fastest peer", "goal met"], lines)}
+{table([*header, *compilers, "goal met"], lines)}
 """
-    return f"{text}\n{table(whole_header, wholes)}\n" if wholes else text
+    others = [table(*pair) for pair in ((header, singles), (whole_header, wholes)) if pair[1]]
+    return "\n".join([text, *(f"{other}\n" for other in others)])
 
 
 def chart(results, path):
@@ -109,7 +154,7 @@ def chart(results, path):
 
     colours = {True: "#0072B2", False: "#E69F00"}
     groups = grouped(results)
-    layout, size = [["train", "BN", "eager"], ["infer", "random", "eager"]], (15, 8)
+    layout, size = [["train", "BN", "eager"], ["infer", "random", "eager"]], (15, 10)
     if len(groups) < len(GROUPS):
         layout, size = [list(groups)], (5.5 * len(groups), 3.5)
     picture, panels = plt.subplot_mosaic(layout, figsize=size, layout="constrained")
@@ -120,7 +165,7 @@ def chart(results, path):
         axes.barh([row["name"] for row in rows], [r - 1 for r in ratios], left=1, color=shades)
         for place, row in enumerate(rows):
             style = {"va": "center", "fontsize": 8, "bbox": {"fc": "white", "lw": 0, "pad": 0.5}}
-            axes.text(max(speedup(row), 1) * 1.07, place, ratio_text(row), **style)
+            axes.text(max(speedup(row), 1) * 1.07, place, ratio_text(speedup(row)), **style)
         axes.axvline(1, color="black", linewidth=0.8)
         axes.axvline(2 if rows[0]["all_peers"] else 1, color="black", linestyle=":")
         axes.set_xscale("log", base=2)

@@ -18,14 +18,9 @@ class Variant(NamedTuple):
     name: str  # minigrad, compiled (minigrad's), eager, compile (PyTorch's), jax or onnx
     threads: int = 0  # 0 is the framework's default
     channels_last: bool = False
-    naive: bool = False
 
     def __str__(self):
-        return (
-            "naive"
-            if self.naive
-            else self.name + " channels-last" * (self.channels_last and self.name == "eager")
-        )
+        return self.name + " channels-last" * (self.channels_last and self.name == "eager")
 
     def process(self):
         """PyTorch can change its thread count as it goes; JAX cannot."""
@@ -38,7 +33,7 @@ class Peer:
     """What a workload needs to know of the framework that runs it."""
 
     def __init__(self, variant):
-        self.name, self.threads, self.channels_last, self.naive = variant
+        self.name, self.threads, self.channels_last = variant
         self.torch = importlib.import_module(variant.process()[0].replace("onnx", "torch"))
         self.draws = itertools.count()
 

@@ -3,7 +3,6 @@
 `peer.torch` is the framework; the peer also holds the options that only PyTorch has.
 """
 
-import contextlib
 import functools
 import itertools
 import tempfile
@@ -62,12 +61,7 @@ def infer(peer, model, batch):
 def forward_and_backward(peer, layer, x):
     inputs, function = [x.requires_grad_(), *layer.parameters()], peer.compiled(layer)
     grad = normal(peer, *layer(x).shape, last=not x.is_contiguous())
-
-    def step():
-        with peer.torch.naive() if peer.naive else contextlib.nullcontext():
-            peer.torch.autograd.grad(function(x), inputs, grad)
-
-    return step
+    return lambda: peer.torch.autograd.grad(function(x), inputs, grad)
 
 
 def batch_norm(peer, shape, last=False):
@@ -77,7 +71,7 @@ def batch_norm(peer, shape, last=False):
 
 def layer(peer, name, arguments, shape, last=False):
     module = getattr(peer.torch.nn, name)(*arguments)
-    if last and peer.name != "minigrad":
+    if last and peer.name == "eager":
         module = module.to(memory_format=peer.torch.channels_last)
     return forward_and_backward(peer, module, normal(peer, *shape, last=last))
 

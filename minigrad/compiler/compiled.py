@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextvars
 import copy
 import functools
+import itertools
 import warnings
 from collections.abc import Callable
 from types import MethodType
@@ -96,16 +97,18 @@ class Recording:
         return returned
 
     def keep(self, tape: Tape, returned: Any) -> None:
-        outputs: list[Tensor] = []
-        others: list[Any] = []
-        self.returns = outline(returned, outputs, others)
+        tensors, others = [*tape.given], list[Any]()  # those that the call made come after
+        self.returns = outline(returned, tensors, others)
         if others:
             raise Refusal(f"returns a {type(others[0]).__name__}", "")
+        outputs, outside = tensors[len(tape.given) :], {id(owner(x.array)) for x in tape.given}
         slots = [*map(tape.source, outputs)]
-        memories = [id(owner(x.array)) for x in outputs]
-        outside = {id(owner(x.array)) for x in tape.given}
-        if len({*memories} - outside) < len(outputs) or any(type(x) is not Slot for x in slots):
-            raise Refusal("returns an argument, a constant, or two views of one tensor", "")
+        if any(
+            type(s) is not Slot or id(owner(x.array)) in outside for s, x in zip(slots, outputs)
+        ):
+            raise Refusal("returns a constant, or a view of what it is given", "")
+        pairs = itertools.combinations(enumerate(outputs), 2)
+        self.views = [(i, j) for (i, a), (j, b) in pairs if a.family and a.family is b.family]
         steps, self.given = tape.finish(), [*tape.given.values()]
         self.results = [
             Result(slot, tape.parent(x.node()), x.shared) for slot, x in zip(slots, outputs)
@@ -173,7 +176,11 @@ class Compiled:
         outputs = _quiet.copy().run(recording.forward, tensors, *arrays)
         for i in recording.viewed:
             tensors[i].share()
-        return outputs[0] if recording.returns[0] is Tensor else rebuilt(recording.returns, outputs)
+        for i, j in recording.views:
+            outputs[j].join(outputs[i])
+        if outputs and recording.returns[0] is Tensor:
+            return outputs[0]
+        return rebuilt(recording.returns, [*tensors, *outputs])
 
     def _record(self, key: Any, args: Any, kwargs: Any, arguments: Any, others: Any) -> Any:
         call = functools.partial(self._plain_callable, *args, **kwargs)

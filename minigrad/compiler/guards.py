@@ -181,11 +181,13 @@ class Guards:
             self.contents(hooks, "a hook", place)
             raise Refusal(f"has a hook on {name}", place)
         is_layer = any(
-            _is_known(kind) and kind is not Module and "forward" in vars(kind)
-            for kind in type(module).__mro__
+            "forward" in vars(base)
+            for base in filter(_is_known, type(module).__mro__)
+            if base is not Module
         )
-        for key, value in vars(module).items():
-            if is_layer or isinstance(value, Module | Tensor) or key.startswith("_hooks"):
+        for key, value in vars(module).items():  # a built-in forward reads its options unnamed
+            is_option = is_layer and isinstance(value, list | tuple | np.ndarray)
+            if is_option or isinstance(value, Module | Tensor) or key.startswith("_hooks"):
                 self.visit(value, key, place)
 
     def visit_class(self, kind: type, name: str, place: str, may_be_called: bool = False) -> None:

@@ -27,7 +27,7 @@ def sliced(steps: list[Step], outputs: list[Slot]) -> list[Step]:
 
 def _separate_examples(step: Step) -> int:
     """The batch's size, if the step needs no gradient and takes each example alone; else 0."""
-    suits = isinstance(step.op.forward, ConvolveThen) or isinstance(step.op, MaxPool2d | AvgPool2d)
+    suits = isinstance(vars(step.op).get("forward", step.op), ConvolveThen | MaxPool2d | AvgPool2d)
     return step.output.shape[0] if suits and step.output and not step.parents else 0
 
 

@@ -7,6 +7,7 @@ from minigrad.nn import functional as F
 from minigrad.nn import init
 from minigrad.nn.module import Module, Parameter
 from minigrad.tensors.creation import zeros
+from minigrad.tensors.generator import Generator, drawing_from
 from minigrad.tensors.tensor import Tensor
 
 
@@ -62,6 +63,13 @@ class Embedding(Module):
         self.padding_idx = None if padding_idx is None else range(num_embeddings)[padding_idx]
         self.weight = Parameter(zeros(num_embeddings, embedding_dim, **to))
         self.reset_parameters()
+
+    @classmethod
+    def from_pretrained(cls, embeddings: Tensor, freeze: bool = True) -> "Embedding":
+        with drawing_from(Generator()):  # these weights use up no random numbers
+            layer = cls(*embeddings.shape)
+        layer.weight = Parameter(embeddings, not freeze)
+        return layer
 
     def reset_parameters(self) -> None:
         init.normal_(self.weight)

@@ -127,8 +127,7 @@ PLAIN = [
     (lambda m, x: Doubling.apply(x), "apply"),
     (assigns, "assigns to calls"),
     (catches, "catches exceptions"),
-    (lambda m, x: x, "returns an argument"),
-    (lambda m, x: x.t(), "returns an argument"),
+    (lambda m, x: x.t(), "returns a constant, or a view"),
     (lambda m, x: x * minigrad.ones(3, requires_grad=True), "new tensor"),
 ]
 

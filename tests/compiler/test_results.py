@@ -3,6 +3,7 @@
 import collections
 import math
 import random
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 
 import minigrad
 from minigrad import autograd, nn, optim
+from minigrad.compiler import slicing
 from minigrad.nn import functional as F
 
 Pair = collections.namedtuple("Pair", "first second")
@@ -28,7 +30,7 @@ class Written(nn.Module):
 def autoencoder(m, x):
     mean, log_variance = m.a(x).tanh().chunk(2, 1)
     z = mean + minigrad.randn_like(mean) * (log_variance / 2).exp()
-    return m.b(minigrad.cat([z, z], 1)).sigmoid(), mean * 1, log_variance.clone()
+    return m.b(minigrad.cat([z, z], 1)).sigmoid(), mean, log_variance
 
 
 def with_writes(m, x):
@@ -52,7 +54,7 @@ def attention(m, x):
 def with_inner_outputs(m, x):
     h = m.bn(m.a(x))
     y = h.relu()
-    return {"h": h, "pair": Pair(y, m.b(y) + h), "again": [y, None, 3]}
+    return {"h": h, "pair": Pair(y, m.b(y) + h), "again": [y, None, 3, x]}
 
 
 FORWARDS = [
@@ -239,6 +241,24 @@ def test_what_plain_code_refuses_is_refused(replays):
         y.sum().backward()
 
 
+def test_returned_views_know_of_each_other(replays):
+    halves = minigrad.compile(lambda x: (x * 2).chunk(2))
+    for _ in range(2):
+        first, second = halves(minigrad.ones(4, requires_grad=True))
+        first += 1
+        with pytest.raises(RuntimeError, match="shares memory"):
+            second.sum()
+
+
+def test_a_large_batch_goes_through_in_slices(twins, replays, block, monkeypatch):
+    monkeypatch.setattr(slicing, "SLICE_BYTES", 20_000)
+    layers = block(16, 16, 1), nn.MaxPool2d(2), block(16, 5, 2), nn.AdaptiveAvgPool2d(1)
+    twins(nn.Sequential(*layers).eval(), (23, 16, 9, 8)).check(lambda *given: predict(*given, None))
+    assert "in_slices" in [
+        getattr(f, "__name__", 0) for f in replays[0].forward.__globals__.values()
+    ]
+
+
 def test_one_tensor_given_twice(replays):
     subtract, a, b = minigrad.compile(lambda a, b: a - 2 * b), minigrad.ones(2), minigrad.zeros(2)
     results = [subtract(*pair)[0].item() for pair in [(a, a), (a, b), (b, a), (a, a)]]
@@ -261,11 +281,7 @@ def test_threads(replays, helpers, block):
 
 
 def test_a_replay_leaves_nothing_behind(replays):
-    import gc
-    import weakref
-
     compiled = minigrad.compile(nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3), nn.ReLU()))
-    gc.collect()
     for _ in range(3):
         x = minigrad.tensor(np.ones((4, 3), "f4"))
         memory, y = weakref.ref(x.array), compiled(x)
