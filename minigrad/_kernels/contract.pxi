@@ -41,9 +41,11 @@ cdef struct Workspace:
 
 
 cdef inline (index, index) strip_span(const Contraction* job, index strip) noexcept nogil:
-    """A strip's first column, and how many it has."""
-    cdef index per_run = ceil_div(job.run, STRIP), start = strip % per_run * STRIP
-    return strip // per_run * job.run + start, min(<index>STRIP, job.run - start)
+    """A strip's first column, and how many it has. A run's strips share its vectors evenly."""
+    cdef index per_run = ceil_div(job.run, STRIP), vectors = ceil_div(job.run, LANES)
+    cdef index start = vectors * (strip % per_run) // per_run * LANES
+    cdef index stop = min(vectors * (strip % per_run + 1) // per_run * LANES, job.run)
+    return strip // per_run * job.run + start, stop - start
 
 
 cdef inline void look_ahead(const Contraction* job, Product* p, index top) noexcept nogil:
@@ -59,11 +61,12 @@ cdef inline void look_ahead(const Contraction* job, Product* p, index top) noexc
 
 
 cdef void finish_band(const Contraction* job, Block block, index top, index rows) noexcept nogil:
-    cdef index i, width = job.c_columns.size, left = block.first_strip * STRIP
+    cdef index i, width = job.c_columns.size, left = strip_span(job, block.first_strip)[0]
+    cdef index right = strip_span(job, block.first_strip + block.strips)[0]
     if block.strips == job.strips:
         finish_span(&job.finish, top * width, rows * width)
     for i in range(top, top + rows if block.strips < job.strips else 0):
-        finish_span(&job.finish, i * width + left, min(block.strips * STRIP, width - left))
+        finish_span(&job.finish, i * width + left, right - left)
 
 
 cdef void contract_block(
@@ -182,7 +185,7 @@ cdef index plan(Contraction* job, index first_row_axis, bint has_bias) noexcept:
     job.by_dots = job.by_dots and job.b_columns.count == 1 and depth <= DEPTH * LANES
     job.depth_parts = 1 if job.accumulate or job.by_dots else ceil_div(depth, PART_DEPTH)
     if job.by_dots:
-        job.work = 0.25 * size * depth
+        job.work = 0.5 * size * depth
         return ceil_div(columns, LANES)
     cdef bint sums_examples = job.a_depth.stride[0] > job.a_rows.stride[0]  # a weight's gradient
     if sums_examples and size <= SMALL_RESULT and not has_bias and not job.accumulate:

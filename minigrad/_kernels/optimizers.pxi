@@ -92,7 +92,7 @@ cdef void step_task(void* data, index start, index stop, char* _scratch) noexcep
     cdef index i, lines
     for i in range(steps.count):
         job, lines = steps.jobs + i, ceil_div(steps.jobs[i].size, LINE)
-        if job.size > 2 * RUN:
+        if job.size > 8 * RUN:
             job.loop(job, lines * start // PARTS * LINE,
                      min(lines * stop // PARTS * LINE, job.size))
         elif start == 0:

@@ -20,7 +20,7 @@ import os
 cdef enum:
     MAX_THREADS = 64
     SPINS = 1000  # yields before an idle thread sleeps: some hundreds of microseconds
-    PIECE = 6144  # the least work worth handing over, in elements read and written once
+    PIECE = 12288  # the least work worth handing over, in elements read and written once
     MOST_CREDIT = 5_000_000  # nanoseconds; so that one stall does not count against a good worker
     REST = 32  # times its debt, so that trying a slow worker again costs about 3%
     LONGEST_REST = 250_000_000  # nanoseconds
