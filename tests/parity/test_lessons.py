@@ -1,4 +1,5 @@
-"""Each script in lessons/ prints the same under `python` with PyTorch and under `minigrad run`."""
+"""Each script in lessons/ prints the same under `python` with PyTorch and under `minigrad run`,
+and the very same if it is compiled."""
 
 import os
 import re
@@ -15,11 +16,14 @@ LESSONS = ["cnn", "characters", "resnet", "frozen_batch_norm", "gradient_penalty
 NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]\d+)?")
 
 
-def output(folder, *arguments):
-    environment = {**os.environ, "PYTHONPATH": str(Path(minigrad.__file__).parents[1])}
+def output(folder, *arguments, **variables):
+    environment = {**os.environ, **variables, "PYTHONPATH": str(Path(minigrad.__file__).parents[1])}
     command = [sys.executable, *arguments]
     result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+    assert "runs plainly" not in result.stderr.replace(
+        "runs plainly, not compiled: it has a hook", ""
+    )
     return result.stdout
 
 
@@ -27,6 +31,7 @@ def output(folder, *arguments):
 def test_lesson(lesson, tmp_path):
     script = Path(__file__).with_name("lessons") / f"{lesson}.py"
     ours, theirs = output(tmp_path, "-m", "minigrad", "run", script), output(tmp_path, script)
+    assert output(tmp_path, "-m", "minigrad", "run", script, COMPILE="1") == ours
     assert NUMBER.sub("#", ours) == NUMBER.sub("#", theirs)
     ours, theirs = (np.array(NUMBER.findall(text), float) for text in (ours, theirs))
     assert len(theirs) > 20

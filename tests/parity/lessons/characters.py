@@ -2,6 +2,7 @@
 
 import torch
 import torch.nn.functional as F
+from course import compiled
 
 torch.manual_seed(0)
 
@@ -35,15 +36,21 @@ print(sum(p.nelement() for p in parameters), "parameters")
 for p in parameters:
     p.requires_grad = True
 
-for step in range(60):
-    rows = torch.randint(0, X.shape[0], (batch,))
+
+@compiled
+def forward(rows):
     embedded = C[X[rows]]
     before = embedded.view(embedded.shape[0], -1) @ W1
     mean, var = before.mean(0, keepdim=True), before.var(0, keepdim=True, unbiased=False)
     normal = (before - mean) * (var + 1e-5) ** -0.5
     h = torch.tanh(gain * normal + shift)
     logits = h @ W2 + b2
-    loss = F.cross_entropy(logits, Y[rows])
+    return before, mean, var, normal, h, logits, F.cross_entropy(logits, Y[rows])
+
+
+for step in range(60):
+    rows = torch.randint(0, X.shape[0], (batch,))
+    before, mean, var, normal, h, logits, loss = forward(rows)
     with torch.no_grad():
         running_mean = 0.9 * running_mean + 0.1 * mean
         running_var = 0.9 * running_var + 0.1 * var

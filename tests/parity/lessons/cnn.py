@@ -6,7 +6,7 @@ import torch
 import torch.nn as nn
 import torch.nn.functional as F
 import torch.optim as optim
-from course import digits
+from course import compiled, digits
 from torch.optim.lr_scheduler import StepLR
 from torch.utils.data import DataLoader, Dataset
 
@@ -75,6 +75,7 @@ def main():
     test_loader = DataLoader(Digits("test", 100), batch_size=40)
     model = Net().to(device)
     print(model)
+    model = compiled(model)
     optimizer = optim.Adadelta(model.parameters(), lr=1.0)
     scheduler = StepLR(optimizer, step_size=1, gamma=0.7)
     for epoch in range(1, args.epochs + 1):

@@ -4,7 +4,7 @@ import copy
 from collections import OrderedDict
 
 import torch
-from course import digits
+from course import compiled, digits
 from torch import nn, optim
 
 torch.manual_seed(0)
@@ -33,7 +33,7 @@ low = labels < 5
 optimizer = optim.Adam(pretrained.parameters(), lr=3e-3)
 fit(pretrained, nn.CrossEntropyLoss(), optimizer, images[low], labels[low])
 
-model = copy.deepcopy(pretrained)
+model = compiled(copy.deepcopy(pretrained))
 model.head = nn.Linear(model.head.in_features, 1)
 body = {k: v for k, v in pretrained.state_dict().items() if not k.startswith("head")}
 print(model.load_state_dict(body, strict=False).missing_keys)

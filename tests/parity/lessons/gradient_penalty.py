@@ -2,7 +2,7 @@
 
 import torch
 import torch.nn as nn
-from course import digits
+from course import compiled, digits
 from torch import autograd
 
 torch.manual_seed(0)
@@ -21,6 +21,7 @@ critic = nn.Sequential(
 generator = nn.Sequential(nn.Linear(8, 32), nn.ReLU(True), nn.Linear(32, 784), nn.Sigmoid())
 for network in (critic, generator):
     network.double()  # in float32, the two players amplify rounding errors
+critic, generator = compiled(critic), compiled(generator)
 critic_optimizer = torch.optim.Adam(critic.parameters(), lr=1e-3, betas=(0.5, 0.9))
 generator_optimizer = torch.optim.RMSprop(generator.parameters(), lr=1e-3)
 

@@ -1,14 +1,14 @@
 """Training a small ResNet, and watching its layers with hooks."""
 
 import torch
-from course import digits
+from course import compiled, digits
 from residual import ResNet
 from torch import nn
 
 torch.manual_seed(0)
 
 # In float32, one ReLU that rounds to the other side of 0 would part the two frameworks' runs.
-model = ResNet(1, (16, 32), 10).double()
+model = compiled(ResNet(1, (16, 32), 10).double())
 images, labels = digits("train", 96)
 data = torch.utils.data.TensorDataset(images[:, None].double() / 255, labels)
 loader = torch.utils.data.DataLoader(data, batch_size=20, drop_last=True)
