@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from minigrad._kernels import fresh, now
 from minigrad.compiler.tape import Slot, Step
@@ -103,31 +103,35 @@ class Backward(Op):
     # The rest is for `create_graph`, and for when only some gradients are asked for.
 
     def unfolded(self, ops: list[Op], grad: Tensor) -> list[Tensor | None]:
-        """Become the graph that a plain call would have made, and go back through that."""
-        stretch, wanted = self.stretch, mode.wanted
-        nodes: dict[Any, Any] = dict(zip(stretch.parents, self.parents))
-        plain = [pair for step, op in zip(stretch.steps, ops) for pair in _parts(step, op)]
-        wholes = {step.parts[-1]: step for step in stretch.steps if step.parts}
-        useful: set[Op] = set()
-        for step, op in plain:
-            if step is plain[-1][0]:
-                self.__class__, self.__dict__ = type(op), vars(op) | {"hooks": self.hooks}  # type: ignore[assignment]
-                op = self
+        """Link the ops up as a graph, and go back through those that lead to a wanted gradient.
+
+        Later gradients will flow into a graph that is created now. So then the ops are unfused, and
+        this node turns into the last of them: all is as a plain call would have left it.
+        """
+        steps, wanted = self.stretch.steps, mode.wanted
+        nodes: dict[Any, Any] = dict(zip(self.stretch.parents, self.parents))
+        pairs = [*zip(steps, ops)]
+        if mode.grad:
+            *pairs, (step, op) = [part for pair in pairs for part in _parts(*pair)]
+            vars(op)["hooks"], me = self.hooks, cast(Any, self)
+            me.__class__, me.__dict__ = type(op), vars(op)
+            pairs.append((step, self))
+        wholes, useful = {step.parts[-1]: step for step in steps if step.parts}, set()
+        for step, op in pairs:
             nodes[step] = nodes[wholes.get(step, step)] = op
             op.parents = [parent and nodes[parent] for parent in step.parents]
             if any(node in useful or wanted(node) for node in op.parents):
                 useful.add(op)
-        inner = {nodes[step] for step, _ in plain}
-        grads: dict[Op, Tensor] = {self: grad}
+        inner, grads = {op for _, op in pairs}, {pairs[-1][1]: grad}
         leaving: list[Tensor | None] = []
         with Switch(wanted=lambda node: node in useful or (node not in inner and wanted(node))):
-            for op in reversed([nodes[step] for step, _ in plain]):
+            for step, op in reversed(pairs):
                 sent: Any = op.backward(grads.pop(op)) if op in useful else [None] * len(op.parents)
-                for node, each in zip(op.parents, sent):
-                    if node in useful:
-                        grads[node] = arrive(grads.get(node), each, node)
-                    elif node is not None and node not in inner:
-                        leaving.append(each)
+                for i, parent in edges(step):
+                    if (node := nodes[parent]) in useful:
+                        grads[node] = arrive(grads.get(node), sent[i], node)
+                    elif node not in inner:
+                        leaving.append(sent[i])
         return leaving
 
 

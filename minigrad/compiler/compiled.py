@@ -6,6 +6,7 @@ import contextvars
 import copy
 import functools
 import itertools
+import sys
 import warnings
 from collections.abc import Callable
 from types import MethodType
@@ -27,6 +28,7 @@ from minigrad.tensors.tensor import Size, Tensor
 
 MOST_RECORDINGS = 16
 
+_RESTLESS = Refusal("meets new shapes or settings at nearly every call", "")
 _JUST_TENSORS = {Tensor}
 _quiet = contextvars.Context()  # ops do not warn of overflow
 _quiet.run(np.seterr, all="ignore")
@@ -60,22 +62,27 @@ class Recording:
     """One call, made plainly, and the conditions under which another would do the same."""
 
     def __init__(self, key: Any, arguments: list[Tensor]) -> None:
-        self.key, self.guards = key, Guards()
+        self.key, self.checks = key, list[Any]()
         self.captured: tuple[Tensor, ...] = ()
         self.forms = [Form(x, True) for x in arguments]
         self.refusal: Refusal | None = None
 
-    def record(self, call: Callable[[], Any], arguments: list[Tensor], others: list[Any]) -> Any:
+    def record(
+        self, call: Callable[[], Any], guards: Guards, arguments: list[Tensor], others: list[Any]
+    ) -> Any:
         try:
-            self.guards.follow(*others)
-            if set(arguments) & set(self.guards.tensors):
+            guards.follow(*others)
+            if set(arguments) & set(guards.tensors):
                 raise Refusal("is given a tensor that it also holds", "")
-            if any(self.guards.names.keys() & self.guards.extras(x) for x in arguments):
+            if any(guards.names.keys() & guards.extras(x) for x in arguments):
                 raise Refusal("reads an attribute that was set on an argument", "")
         except Refusal as refusal:
-            self.refusal = refusal.with_traceback(None)
+            self.refusal = Refusal(*refusal.args)
+            if refusal.args[0].startswith("assigns"):
+                guards.forget_contents()
+        if self.refusal:
             return call()
-        given = (*arguments, *self.guards.tensors)
+        given = (*arguments, *guards.tensors)
         forms = {graph: [Form(x, graph) for x in given] for graph in {True, mode.grad}}
         before, grad = [*map(_history, given)], mode.grad
         unshared = [i for i, x in enumerate(given) if not x.shared]
@@ -84,7 +91,7 @@ class Recording:
         try:
             if tape.refusal:
                 raise tape.refusal
-            if changed := first_change(self.guards.checks):
+            if changed := first_change(guards.checks):
                 raise Refusal(f"changes {changed[3]}", changed[4])
             if before != [*map(_history, given)] or grad != mode.grad:
                 raise Refusal("changes an argument or a parameter inside the graph", "")
@@ -134,6 +141,7 @@ class Recording:
 
 
 def _history(x: Tensor) -> tuple[Any, ...]:
+    """Changes if x is given other memory or another place in the graph. An image may settle."""
     memory = id(x.array) if x.array.flags.c_contiguous and x.array.ndim < 4 else x.array.shape
     return memory, x.tracked, x.grad_fn, x.family and x.family.rewrites or 0
 
@@ -149,7 +157,8 @@ class Compiled:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._plain_callable = function
         self._recordings: list[Recording] = []  # the last used comes first
-        self._credit, self._warned = MOST_RECORDINGS, False  # a replay pays for a recording
+        self._credit: float = MOST_RECORDINGS  # a replay pays for a recording
+        self._warned = False
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if mode.naive or mode.watcher is not None:  # these are there to see each op
@@ -164,7 +173,7 @@ class Compiled:
             if recording.key == key:
                 tensors = (*arguments, *recording.captured)
                 arrays = arrays_in_form(tensors, recording.forms)
-                if arrays is not None and first_change(recording.guards.checks) is None:
+                if arrays is not None and first_change(recording.checks) is None:
                     break
         else:
             return self._record(key, args, kwargs, [*arguments], others)
@@ -184,17 +193,19 @@ class Compiled:
 
     def _record(self, key: Any, args: Any, kwargs: Any, arguments: Any, others: Any) -> Any:
         call = functools.partial(self._plain_callable, *args, **kwargs)
-        if self._credit <= 0:
-            self._warn(Refusal("meets new shapes or settings at nearly every call", ""))
+        if self._credit < 1:
+            self._credit += 1 / 32  # so that it tries again now and then
+            self._warn(_RESTLESS)
             return call()
         self._credit -= 1
-        recording = Recording(key, arguments)
-        returned = recording.record(call, arguments, others)
-        if type(key[0]) is not int and key[0] != outline((args, kwargs), [], []):
+        recording, guards = Recording(key, arguments), Guards()
+        returned = recording.record(call, guards, arguments, others)
+        recording.checks = guards.checks
+        if type(key[0]) is not int and key[0] != outline((args, kwargs), [*arguments], []):
             recording.refusal = Refusal("changes a list or dict that it is given", "")
-        if not recording.guards.is_lazy:  # a lazy layer is another one by now
+        if not guards.is_lazy:  # a lazy layer is another one by now
             self._remember(recording)
-            if recording.refusal:
+            if recording.refusal and not guards.is_probed:
                 self._warn(recording.refusal)
         return returned
 
@@ -214,21 +225,30 @@ class Compiled:
         """So that it can decorate a method."""
         return self if instance is None else MethodType(self, instance)
 
+    def __reduce__(self) -> Any:
+        """A copy starts with no recordings. What decorates a function goes by its name."""
+        home = sys.modules.get(getattr(self._plain_callable, "__module__", ""))
+        if getattr(home, self._name(), None) is self:
+            return self._name()
+        return compile, (self._plain_callable,)
+
     def __repr__(self) -> str:
         latest = str(self._recordings[0]) if self._recordings else "not called yet"
+        latest = f"runs plainly: {_reason(_RESTLESS)}" if self._credit < 1 else latest
         return f"compiled {self._name()}, {latest}"
 
 
 def _compiled_module(model: Module) -> Module:
     """An object of a subclass, with the very same attributes: so it is the model in all else."""
     compiled = Compiled(model)
+    kind: Any = model.real if isinstance(model, Lazy) else type(model)
     members = {
+        "__new__": lambda cls, *args, **kwargs: kind(*args, **kwargs),  # another model is plain
         "__call__": staticmethod(compiled.__call__),
         "__repr__": lambda self: repr(compiled),
         "__reduce_ex__": lambda self, protocol: (_compiled_module, (model,)),
         "_plain_callable": property(lambda self: model),
     }
-    kind: Any = model.real if isinstance(model, Lazy) else type(model)
     twin: Module = object.__new__(type(kind)(kind.__name__, (kind,), members))
     object.__setattr__(twin, "__dict__", vars(model))
     return twin

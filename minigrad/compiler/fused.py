@@ -69,6 +69,7 @@ class ConvolveThen:
         self.known: Any = None  # a copy of the last weight, and Winograd's form of it
 
     def __call__(self, x: Array, weight: Array, bias: Any, *finish: Any) -> Any:
+        """`finish` is gamma, beta, mean, variance, other, eps, the activation and its slope."""
         kernel = kernels[x.dtype]
         if finish[4] is not None:  # `other`
             finish = *finish[:4], to_last(finish[4]), *finish[5:]

@@ -9,12 +9,13 @@ import functools
 import itertools
 import math
 from collections import OrderedDict
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from minigrad.compat.devices import device
+from minigrad.compat.typed import Variable
 from minigrad.compiler.tape import Refusal
 from minigrad.nn.lazy import Lazy
 from minigrad.nn.module import Module, Parameter
@@ -22,17 +23,21 @@ from minigrad.tensors.generator import Generator
 from minigrad.tensors.tensor import Size, Tensor
 
 CONSTANTS = bool, int, float, str, type(None), type(...), range, np.dtype, np.number, device
-_BUILTINS = """abs all any bool dict divmod enumerate filter float int isinstance len list
-    map max min pow range reversed round slice sorted str sum super tuple zip"""
-_PURE = {id(getattr(builtins, name)) for name in _BUILTINS.split()} | set(
-    map(id, vars(math).values())
-)
-_PURE |= set(map(id, (np.sqrt, np.prod, np.log, np.exp, Tensor, Size, device, functools.reduce)))
+_BUILTINS = """abs all any bool dict divmod enumerate filter float int isinstance iter len list map
+    max min next pow range reversed round slice sorted str sum super tuple zip"""
+_PURE = {
+    *(id(getattr(builtins, name)) for name in _BUILTINS.split()),
+    *map(id, vars(math).values()),
+    *map(id, (np.sqrt, np.prod, np.log, np.exp, np.ceil, np.floor, functools.reduce)),
+    *map(id, (Tensor, Size, device, Variable)),
+}
 _OURS = "minigrad.ops.", "minigrad.nn.", "minigrad.tensors.", "minigrad.compat."
-_FORBIDDEN = """apply backward detach_ get_rng_state get_state grad grad_fn initial_seed is_leaf
-    load_state_dict manual_seed register_hook requires_grad requires_grad_ retain_grad seed
-    set_printoptions set_rng_state set_state zero_grad __dict__ __class__ __globals__"""
-_NEVER_CALLED = "__init__", "__new__", "__init_subclass__", "__repr__", "__eq__", "__getnewargs__"
+_FORBIDDEN = """apply array backward detach_ get_rng_state get_state grad grad_fn gradient
+    initial_seed is_leaf load_state_dict manual_seed register_hook requires_grad requires_grad_
+    retain_grad seed set_printoptions set_rng_state set_state tracked zero_grad
+    __dict__ __class__ __globals__"""
+_NEVER_CALLED = """__init__ __new__ __init_subclass__ __repr__ __eq__ __hash__ __setattr__
+    __delattr__"""
 _TENSOR_FIELDS = {*dir(Tensor), "array"}
 _WRAPPERS: dict[type, tuple[str, ...]] = {
     MethodType: ("__self__", "__func__"),
@@ -102,7 +107,7 @@ class Guards:
         self.tensors: list[Tensor] = []
         self.seen: dict[Any, Any] = {}
         self.objects: list[tuple[Any, str]] = []
-        self.is_lazy = False
+        self.is_lazy = self.is_probed = False  # these pass, and need no warning
         self.names = {"forward": ""}  # of the attributes that the code may read, and where
 
     def follow(self, *values: Any) -> None:
@@ -123,6 +128,10 @@ class Guards:
     def extras(x: Tensor) -> set[str]:
         """The attributes that a user has set on a tensor."""
         return vars(x).keys() - _TENSOR_FIELDS
+
+    def forget_contents(self) -> None:
+        """Code that is refused for an assignment stays so, whatever it has assigned."""
+        self.checks = [check for check in self.checks if check[1] is not None]
 
     def entry(self, holder: Any, name: str, place: str) -> Any:
         found = holder.get if type(holder) is dict else functools.partial(getattr, holder)
@@ -147,6 +156,7 @@ class Guards:
             inner = [self.entry(value, extra, place) for extra in self.extras(value)]
         elif "_plain_callable" in vars(kind):  # it is compiled itself
             inner = [value._plain_callable]
+            self.objects += [(value, place)] * (not isinstance(value, Module))
         elif isinstance(value, Module):
             self.visit_module(value, name, place)
         elif kind is FunctionType:
@@ -179,6 +189,8 @@ class Guards:
         self.visit_object(module, name, place)
         for hooks in filter(None, (module._hooks_before, module._hooks_after)):
             self.contents(hooks, "a hook", place)
+            homes = [getattr(hook, "__module__", None) or "" for hook in hooks.values()]
+            self.is_probed = all(home.startswith("minigrad.") for home in homes)
             raise Refusal(f"has a hook on {name}", place)
         is_layer = any(
             "forward" in vars(base)
@@ -196,6 +208,9 @@ class Guards:
         self.seen[kind, may_be_called] = kind
         for method in ("forward", "__call__") if issubclass(kind, Module) else ():
             self.visit(self.entry(kind, method, place), name, place)
+        for key, method in vars(kind).items() if issubclass(kind, tuple) else ():
+            if key[0] != "_" and type(method) in (FunctionType, *_WRAPPERS):  # a NamedTuple's own
+                self.visit(self.entry(kind, key, place), name, place)
         for base in itertools.filterfalse(_is_known, kind.__mro__):
             if base.__module__.startswith(("minigrad.", "builtins")) and not issubclass(
                 base, Module
@@ -208,7 +223,11 @@ class Guards:
                     key.startswith("_")
                     and any(key in vars(b) for b in filter(_is_known, kind.__mro__))
                 )
-                if is_implicit and callable(method) and (may_be_called or key not in _NEVER_CALLED):
+                if (
+                    is_implicit
+                    and callable(method)
+                    and (may_be_called or key not in _NEVER_CALLED.split())
+                ):
                     self.visit(method, name, place)
 
     def visit_function(self, function: FunctionType, name: str, place: str) -> None:
@@ -217,6 +236,7 @@ class Guards:
                 raise Refusal(f"uses {name}", place)
             return self.visit(getattr(function, "__wrapped__", None), name, place)
         code = self.entry(function, "__code__", place)
+        self.objects += [(function, place)] * bool(vars(function))
         for defaults in "__defaults__", "__kwdefaults__":
             self.visit(self.entry(function, defaults, place), name, place)
         reads = reads_of(code, code.co_freevars)
@@ -225,12 +245,12 @@ class Guards:
             self.names.setdefault(attribute, f"{code.co_filename}, line {line}")
         for (first, *rest), line in reads.variables:
             place, path = f"{code.co_filename}, line {line}", first
+            if first == "__class__":  # for super(); that class's methods are read already
+                continue
             if first in cells:
-                value = (
-                    None
-                    if first == "__class__"
-                    else self.entry(cells[first], "cell_contents", place)
-                )
+                if cells[first] == CellType():
+                    raise Refusal(f"names {first}, which has no value", place)
+                value = self.entry(cells[first], "cell_contents", place)
             elif (value := self.entry(function.__globals__, first, place)) is NotImplemented:
                 value = getattr(builtins, first, None)
             while isinstance(value, ModuleType) and rest:

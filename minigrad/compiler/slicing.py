@@ -35,7 +35,7 @@ def _in_slices(run: list[Step], batch: int, steps: list[Step], outputs: list[Slo
     made: list[Any] = [step.output for step in run]
     size = SLICE_BYTES // max(math.prod(y.shape[1:]) * y.dtype.itemsize for y in made) or 1
     later = {x for step in steps if step not in run for x in step.inputs if type(x) is Slot}
-    # A step's images are its first input, and what it adds.
+    # A convolution's inputs are x, six weights and statistics, and the images that it adds.
     images = {x for step in run for x in step.inputs[::7] if type(x) is Slot}
     weights = {x for step in run for x in step.inputs[1:7] if type(x) is Slot}
     constant = any(type(x) is not Slot and x is not None for step in run for x in step.inputs[::7])

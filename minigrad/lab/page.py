@@ -8,7 +8,7 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 from minigrad.lab.judging import RULES
-from minigrad.probe.table import Table
+from minigrad.utils.table import Table
 
 if TYPE_CHECKING:
     from minigrad.lab.result import Result

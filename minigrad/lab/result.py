@@ -19,8 +19,8 @@ import numpy as np
 from minigrad.lab import experiments, folders, page, plotting
 from minigrad.lab.findings import Check, Findings
 from minigrad.lab.training import Runs
-from minigrad.probe.table import Table
 from minigrad.utils import files
+from minigrad.utils.table import Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -147,12 +147,13 @@ def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> 
 def _divisible(input: Operand, other: Operand) -> tuple[Any, Any]:
     a, b = promote(input, other)
     if isinstance(b, Tensor) and b.array.dtype.kind != "f":
-        compute(_refuse, b == 0, "ZeroDivisionError: integer division by zero")
+        compute(refuse_any, b == 0, "ZeroDivisionError: integer division by zero")
     return a, b
 
 
-def _refuse(wrong: Array, message: str) -> Array:
-    if wrong.any():
+def refuse_any(wrong: Any, message: str) -> Any:
+    """A check of values. Through `compute`, a replay makes it too."""
+    if np.any(wrong):
         raise RuntimeError(message)
     return wrong
 
@@ -174,7 +175,9 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
     if base.array.dtype.kind != "f" and not isinstance(number, Tensor):
         check_fits(number, base.array.dtype)
     if isinstance(b, Tensor) and b.array.dtype.kind == "i":
-        compute(_refuse, b < 0, "integers to negative integer powers are not allowed: use .float()")
+        compute(
+            refuse_any, b < 0, "integers to negative integer powers are not allowed: use .float()"
+        )
     return Pow().apply(a, b)
 
 

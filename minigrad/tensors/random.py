@@ -6,6 +6,7 @@ from typing import Any
 from minigrad.compat.devices import conversion
 from minigrad.engine import compute
 from minigrad.engine.dtypes import INT64, get_default_dtype
+from minigrad.ops.arithmetic import refuse_any
 from minigrad.ops.operands import check_floats, check_tensors, sizes_of
 from minigrad.ops.sources import check_shape
 from minigrad.tensors import draws
@@ -59,8 +60,7 @@ def normal(
         )
     both = mean + std
     check_floats("normal", both)
-    if (std < 0).any() if isinstance(std, Tensor) else std < 0:
-        raise RuntimeError("normal() expects std >= 0")
+    compute(refuse_any, std < 0, "normal() expects std >= 0")
     sample: Tensor = randn(both.shape, dtype=both.dtype, generator=generator) * std + mean
     return sample.detach()
 

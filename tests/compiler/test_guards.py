@@ -7,12 +7,15 @@ import inspect
 import pickle
 import random
 import time
+import weakref
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 import minigrad
-from minigrad import autograd, nn
+from minigrad import autograd, nn, probe
 from minigrad.compiler.compiled import MOST_RECORDINGS
 from minigrad.nn import functional as F
 
@@ -95,6 +98,13 @@ class Doubling(autograd.Function):
     backward = staticmethod(lambda context, grad: grad * 2)
 
 
+class Dice(NamedTuple):
+    sides: int
+
+    def throw(self):
+        return self.sides * random.random()
+
+
 def assigns(m, x):
     m.calls = m.calls + 1
     return x * m.calls
@@ -115,6 +125,8 @@ PLAIN = [
     (lambda m, x: x * len(x.relu().nonzero()), "steer"),
     (lambda m, x: x * F.one_hot(x.argmax(1)).shape[1], "steer"),
     (lambda m, x: x * np.sqrt(x.detach().abs()).sum(), "steer"),
+    (lambda m, x: x / float(x.array.max()), "uses array"),
+    (lambda m, x: x * Dice(6).throw(), "random.random"),
     (lambda m, x: x[x > 0].mean(), "mask"),
     (lambda m, x: minigrad.tensor([x.max(), x.min()]), "list of tensors"),
     (lambda m, x: x * random.random(), "random.random"),
@@ -151,7 +163,8 @@ def test_it_runs_plainly_with_one_warning(twins, helpers, function, reason):
         pair.check(use, times=6)
     assert len(caught) == 1 and reason in repr(pair.compiled)
     if not reason.startswith(("returns", "new tensor")):
-        lines, first = inspect.getsourcelines(function)
+        culprit = Dice.throw if "Dice" in function.__code__.co_names else function
+        lines, first = inspect.getsourcelines(culprit)
         places = [f"{__file__}, line {first + i})" for i in range(len(lines))]
         assert str(caught[0].message).endswith(tuple(places))
 
@@ -219,3 +232,79 @@ def test_it_decorates_functions_and_methods(replays):
     assert Scaled.forward.__doc__ == "Scale." and minigrad.compile(first, disable=True) is first
     with pytest.raises(TypeError, match="module or a function"):
         minigrad.compile(3)
+
+
+def test_state_that_is_replaced_in_an_argument():
+    @minigrad.compile
+    def step(x, state):
+        state["h"] = state["h"] + x
+        return state["h"] * 2
+
+    state = {"h": minigrad.zeros(())}
+    with pytest.warns(UserWarning, match="changes a list or dict"):
+        assert [step(minigrad.ones(()), state).item() for _ in range(4)] == [2, 4, 6, 8]
+
+
+@dataclass(frozen=True)
+class Config:
+    scale: int = 1
+
+
+@minigrad.compile
+def scaled(x):
+    return x * scaled.config.scale * helper(x)
+
+
+def helper(x):
+    return helper.scale
+
+
+def test_attributes_of_functions(replays):
+    for scaled.config, helper.scale in (Config(2), 1), (Config(3), 1), (Config(3), 5):
+        expected = scaled.config.scale * helper.scale
+        assert [scaled(minigrad.ones(())).item() for _ in range(2)] == [expected] * 2
+    assert copy.deepcopy(scaled) is scaled is pickle.loads(pickle.dumps(scaled))
+
+
+def test_copies_and_new_models_are_their_own(replays):
+    model, x = nn.Linear(2, 2), minigrad.ones(1, 2)
+    other = type(minigrad.compile(model))(2, 2)
+    model.forward = minigrad.compile(model.forward)
+    model(x)
+    for layer in other, copy.deepcopy(model):
+        layer(x).sum().backward()
+        assert layer.weight.grad is not None and model.weight.grad is None
+
+
+def test_a_closure_without_a_value(residual=False):
+    if residual:
+        projection = nn.Linear(1, 1)
+    double = minigrad.compile(lambda x: projection(x) if residual else x * 2)
+    with pytest.warns(UserWarning, match="projection"):
+        assert [double(minigrad.ones(1)).item() for _ in range(2)] == [2, 2]
+
+
+def test_it_compiles_again_once_the_settings_rest():
+    weighted, x = minigrad.compile(lambda x, weight: x * weight), minigrad.ones(1).requires_grad_()
+    with pytest.warns(UserWarning, match="nearly every call"):
+        nodes = [repr(weighted(x, min(1.0, i / 50)).grad_fn) for i in range(100)]
+    assert (nodes[45], nodes[-1]) == ("<Mul>", "<Compiled>")
+
+
+def test_probes_do_not_warn(replays):
+    compiled, x = minigrad.compile(nn.Sequential(nn.Linear(2, 2))), minigrad.ones(3, 2)
+    assert "Linear" in str(probe.summary(compiled, x))
+    assert compiled(x).equal(compiled(x)) and len(replays) == 1
+
+
+def test_a_refusal_keeps_no_activation_alive():
+    def stores(m, x):
+        m.last = m.layer(x)
+        return m.last * 2
+
+    compiled, memories = minigrad.compile(model := Any(stores)), []
+    with pytest.warns(UserWarning, match="assigns to last"):
+        for _ in range(4):
+            compiled(minigrad.ones(1, 3))
+            memories.append(weakref.ref(model.last))
+    assert [memory() is None for memory in memories] == [True, True, True, False]

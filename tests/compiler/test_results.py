@@ -287,3 +287,12 @@ def test_a_replay_leaves_nothing_behind(replays):
         memory, y = weakref.ref(x.array), compiled(x)
         del x, y
         assert memory() is None
+
+
+def test_a_gradient_needs_only_what_lies_on_its_way(replays):
+    model = nn.Sequential(nn.Linear(3, 3), nn.Tanh(), nn.Linear(3, 3))
+    compiled = minigrad.compile(model)
+    for _ in range(2):
+        y = compiled(minigrad.normal(minigrad.ones(2, 3), minigrad.ones(3)))
+        model[0].weight.data += 1
+        assert autograd.grad(y.sum(), model[2].bias)[0].tolist() == [2, 2, 2]

@@ -1,5 +1,0 @@
-"""The lab's tables."""
-
-from minigrad.utils.table import Table
-
-__all__ = ["Table"]
