@@ -37,7 +37,7 @@ _FORBIDDEN = """apply array backward detach_ get_rng_state get_state grad grad_f
     retain_grad seed set_printoptions set_rng_state set_state tracked zero_grad
     __dict__ __class__ __globals__"""
 _NEVER_CALLED = """__init__ __new__ __init_subclass__ __repr__ __eq__ __hash__ __setattr__
-    __delattr__"""
+    __delattr__ __post_init__ __replace__ __annotate__ __annotate_func__"""
 _TENSOR_FIELDS = {*dir(Tensor), "array"}
 _WRAPPERS: dict[type, tuple[str, ...]] = {
     MethodType: ("__self__", "__func__"),
