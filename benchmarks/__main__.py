@@ -73,20 +73,25 @@ def main():
     results = {"seed": args.seed, "avx2": args.avx2, "rows": [], "processes": []}
     results["machine"] = machine.describe() | ({} if args.short else machine.limits())
     print(results["machine"], flush=True)
+
+    def keep(kind, result):
+        """At once, so that a run which is stopped loses nothing."""
+        results[kind].append(result)
+        args.out.write_text(json.dumps(results, indent=1))
+
+    args.out.parent.mkdir(parents=True, exist_ok=True)
     workers = Workers()
     try:
         for row in all_rows(args.seed):
             if re.search(args.pattern, f"{row.group}: {row.name}"):
                 seconds = measure(workers, row, list(filter(None, args.peers.split(","))))
                 result = {**row._asdict(), "arguments": None, "seconds": seconds}
-                results["rows"].append(result)
+                keep("rows", result)
                 print(report.progress(result), flush=True)
     finally:
         workers.close()
-    if not args.short:
-        results["processes"] = list(measure_processes(args.pattern))
-    args.out.parent.mkdir(parents=True, exist_ok=True)
-    args.out.write_text(json.dumps(results, indent=1))
+    for result in () if args.short else measure_processes(args.pattern):
+        keep("processes", result)
 
 
 if __name__ == "__main__":
