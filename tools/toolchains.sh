@@ -48,7 +48,8 @@ windows_environment() {  # FOLDER: a virtual environment whose pip finds all tha
     windows_python "$version"
     builder "$version"
     windows_packages "$version" download -d "$downloads" numpy safetensors pooch tqdm colorama \
-        matplotlib graphviz ipython nbformat pytest tzdata setuptools Cython "$ZIG" 2> "$WORK/pip.log"
+        matplotlib graphviz ipython nbformat pandas pytest tzdata setuptools Cython "$ZIG" \
+        2> "$WORK/pip.log"
     wine "$WORK/windows-$version/python.exe" -m venv --clear "$1"
     printf '[global]\nno-index = true\nfind-links = Z:%s\n' "$downloads" > "$1/pip.ini"
 }
